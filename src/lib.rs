@@ -1,0 +1,4 @@
+//! One robots.txt service for a fleet of crawlers.
+
+pub mod robots;
+pub mod time;

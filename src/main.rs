@@ -1,0 +1,3 @@
+//! The robotsd program.
+
+fn main() {}

@@ -1,0 +1,121 @@
+//! Path patterns with `*` and `$` (RFC 9309 2.2.3).
+
+use super::Target;
+use super::escape::{self, found};
+
+/// What is known about a pattern's text, so that matching need not find it out again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Shape {
+    /// The length of the literal start. It saturates, at more than the longest path.
+    pub head: u16,
+    /// Whether it has a `*` before its last literal byte.
+    pub floating: bool,
+    /// Whether it has `/` or `:` after a `?`, and so is compared with the folded query.
+    pub folded: bool,
+}
+
+impl Shape {
+    /// Appends the compared form of a pattern to `out`.
+    #[inline]
+    pub fn compile(value: &[u8], out: &mut Vec<u8>) -> Self {
+        let flags = escape::scan(value);
+        if flags & (found::ESCAPE | found::STAR | found::QUERY) == 0 {
+            out.extend_from_slice(value);
+            return Self { head: saturate(value.len()), floating: false, folded: false };
+        }
+        let start = out.len();
+        let (body, anchor) = value.split_at(value.len() - usize::from(value.ends_with(b"$")));
+        if flags & found::ESCAPE == 0 || escape::scan(body) & found::ESCAPE == 0 {
+            out.extend_from_slice(body);
+        } else {
+            escape::normalise(body, true, out);
+            if let std::borrow::Cow::Owned(folded) = escape::fold_query(escape::ascii(&out[start..])) {
+                out.truncate(start);
+                out.extend_from_slice(folded.as_bytes());
+            }
+        }
+        let text = &out[start..];
+        let head = text.iter().position(|&byte| byte == b'*').unwrap_or(text.len());
+        let mut query = text.iter().skip_while(|&&byte| byte != b'?');
+        let shape = Self {
+            head: saturate(head),
+            floating: text[head..].iter().any(|&byte| byte != b'*'),
+            folded: flags & found::QUERY != 0 && query.any(|byte| matches!(byte, b'/' | b':')),
+        };
+        out.extend_from_slice(anchor);
+        shape
+    }
+
+    /// Whether the pattern `text` of this shape matches, in time linear in the two lengths.
+    #[inline]
+    pub fn matches(self, text: &[u8], target: &Target<'_>) -> bool {
+        let path = if self.folded { target.folded_path() } else { target.path() }.as_bytes();
+        let head = usize::from(self.head);
+        // The last byte differs most often, and costs less than a call to compare them all.
+        if head > path.len() || (head > 0 && path[head - 1] != text[head - 1]) || path[..head] != text[..head] {
+            return false;
+        }
+        match &text[head..] {
+            [] => true,
+            [b'$'] => path.len() == head,
+            [_star, rest @ ..] => !self.floating || matches_after_star(rest, &path[head..]),
+        }
+    }
+}
+
+fn saturate(length: usize) -> u16 {
+    length.try_into().unwrap_or(u16::MAX)
+}
+
+/// Each literal takes its leftmost place, which never rules out a match, so nothing is tried twice.
+fn matches_after_star(pattern: &[u8], mut path: &[u8]) -> bool {
+    let mut literals = pattern.strip_suffix(b"$").unwrap_or(pattern).split(|&byte| byte == b'*');
+    if pattern.ends_with(b"$") {
+        match path.strip_suffix(literals.next_back().unwrap_or_default()) {
+            Some(before) => path = before,
+            None => return false,
+        }
+    }
+    literals
+        .filter(|literal| !literal.is_empty())
+        .all(|literal| find(path, literal).map(|at| path = &path[at + literal.len()..]).is_some())
+}
+
+#[inline]
+fn find(path: &[u8], literal: &[u8]) -> Option<usize> {
+    // Setting up `memmem` costs more than searching a short path.
+    if path.len() > 96 {
+        return memchr::memmem::find(path, literal);
+    }
+    let last = literal.len() - 1;
+    memchr::memchr_iter(literal[0], path)
+        .find(|&at| path.get(at + last) == Some(&literal[last]) && path[at..].starts_with(literal))
+}
+
+/// A pattern on its own, as overrides and usage statements have them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    text: Box<[u8]>,
+    shape: Shape,
+}
+
+impl Pattern {
+    /// Reads a value that starts with `/` or `*`.
+    pub fn parse(value: &[u8]) -> Option<Self> {
+        matches!(value, [b'/' | b'*', ..]).then(|| {
+            let mut text = Vec::with_capacity(value.len());
+            let shape = Shape::compile(value, &mut text);
+            Self { text: text.into(), shape }
+        })
+    }
+
+    /// Whether it matches the URL's path and query.
+    pub fn matches(&self, target: &Target<'_>) -> bool {
+        self.shape.matches(&self.text, target)
+    }
+
+    /// The compared form, whose length ranks the pattern.
+    pub fn as_str(&self) -> &str {
+        escape::ascii(&self.text)
+    }
+}

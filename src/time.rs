@@ -1,0 +1,147 @@
+//! Points in time, to the millisecond.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
+
+/// A length of time in milliseconds.
+pub type Millis = i64;
+
+/// One second.
+pub const SECOND: Millis = 1000;
+/// One minute.
+pub const MINUTE: Millis = 60 * SECOND;
+/// One hour.
+pub const HOUR: Millis = 60 * MINUTE;
+/// One day.
+pub const DAY: Millis = 24 * HOUR;
+
+/// Milliseconds since 1970 in UTC. It reads and prints as RFC 3339.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct Moment(pub i64);
+
+impl Moment {
+    /// Later than every real time.
+    pub const NEVER: Self = Self(i64::MAX);
+
+    /// Reads the system clock.
+    pub fn now() -> Self {
+        SystemTime::now().into()
+    }
+
+    /// Reads an HTTP date in any of its three forms (RFC 9110 5.6.7).
+    pub fn from_http(text: &str) -> Option<Self> {
+        httpdate::parse_http_date(text.trim()).ok().map(Self::from)
+    }
+
+    /// The time since midnight UTC.
+    pub fn time_of_day(self) -> Millis {
+        self.0.rem_euclid(DAY)
+    }
+}
+
+/// The wait that a `Retry-After` header asks for (RFC 9110 10.2.3), cut to a day.
+pub fn retry_after(header: &str, now: Moment) -> Option<Millis> {
+    let wait = match header.trim().parse::<f64>() {
+        Ok(seconds) if seconds.is_finite() && seconds >= 0.0 => (seconds * 1000.0).ceil() as Millis,
+        _ => Moment::from_http(header)? - now,
+    };
+    Some(wait.clamp(0, DAY))
+}
+
+impl From<SystemTime> for Moment {
+    fn from(time: SystemTime) -> Self {
+        Self(time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
+    }
+}
+
+impl Add<Millis> for Moment {
+    type Output = Self;
+    fn add(self, length: Millis) -> Self {
+        Self(self.0.saturating_add(length))
+    }
+}
+
+impl Sub<Millis> for Moment {
+    type Output = Self;
+    fn sub(self, length: Millis) -> Self {
+        Self(self.0.saturating_sub(length))
+    }
+}
+
+impl Sub for Moment {
+    type Output = Millis;
+    fn sub(self, earlier: Self) -> Millis {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
+/// Text that is not an RFC 3339 time.
+#[derive(Debug, thiserror::Error)]
+#[error("not an RFC 3339 time with a zone; write it like 2026-03-03T09:00:00Z (in a query, write + as %2B)")]
+pub struct TimeError;
+
+impl FromStr for Moment {
+    type Err = TimeError;
+    fn from_str(text: &str) -> Result<Self, TimeError> {
+        text.trim().parse::<jiff::Timestamp>().map(|time| Self(time.as_millisecond())).map_err(|_| TimeError)
+    }
+}
+
+impl Serialize for Moment {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Moment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Cow::<str>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl utoipa::PartialSchema for Moment {
+    fn schema() -> RefOr<Schema> {
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+            .description(Some("An RFC 3339 time with a zone. Replies use UTC."))
+            .examples(["2026-03-03T09:00:00.000Z"])
+            .into()
+    }
+}
+
+impl utoipa::ToSchema for Moment {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_needs_a_zone_and_prints_in_utc() {
+        assert!("2026-03-03T09:00:00".parse::<Moment>().is_err());
+        assert_eq!("2026-03-03T10:00:00.1239+01:00".parse::<Moment>().unwrap().to_string(), "2026-03-03T09:00:00.123Z");
+    }
+
+    #[test]
+    fn retry_after_takes_seconds_or_a_date_and_stops_at_a_day() {
+        let now = "2026-03-03T09:00:00Z".parse().unwrap();
+        assert_eq!(retry_after(" 120 ", now), Some(120_000));
+        assert_eq!(retry_after("Tue, 03 Mar 2026 09:01:00 GMT", now), Some(60_000));
+        assert_eq!(retry_after("Mon, 02 Mar 2026 09:01:00 GMT", now), Some(0));
+        assert_eq!(retry_after("99999999999999999999999", now), Some(DAY));
+        assert_eq!(["soon", "-1", "NaN", ""].map(|text| retry_after(text, now)), [None; 4]);
+    }
+}
