@@ -1,0 +1,117 @@
+//! `/.well-known/tdmrep.json` (W3C TDM Reservation Protocol).
+
+use encoding_rs::UTF_8;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::robots::lines::is_absolute_url;
+use crate::robots::{Pattern, Target};
+
+/// A parsed tdmrep.json. Two are equal if they differ only in spelling, or in entries that are skipped or repeated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TdmRep {
+    entries: Box<[TdmEntry]>,
+    pattern_bytes: usize,
+    floating_entries: usize,
+}
+
+/// One entry of tdmrep.json. The first that matches a URL decides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct TdmEntry {
+    /// The paths that it covers, in the form that is compared.
+    #[serde(serialize_with = "pattern_text")]
+    #[schema(value_type = String, example = "/articles/")]
+    pub location: Pattern,
+    /// Whether mining rights are reserved. Left out if the file gives neither 0 nor 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub reserved: Option<bool>,
+    /// Where the terms for mining are, as the file gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, example = "https://example.com/tdm-policy.json")]
+    pub policy: Option<String>,
+}
+
+fn pattern_text<S: Serializer>(pattern: &Pattern, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(pattern.as_str())
+}
+
+impl TdmRep {
+    /// Reads a file. One that is not JSON is empty, and an entry that lacks a required property is skipped.
+    pub fn parse(bytes: &[u8]) -> Self {
+        let text = UTF_8.decode(bytes).0;
+        // A lone entry is not the array that is asked for, but its meaning is plain.
+        let items: serde_json::Result<Vec<&RawValue>> =
+            serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text).map(|item| vec![item]));
+        let mut seen = foldhash::HashSet::default();
+        let entries: Box<[TdmEntry]> = (items.into_iter().flatten().filter_map(TdmEntry::parse))
+            .filter(|entry| !seen.contains("/") && seen.insert(entry.location.as_str().to_owned()))
+            .collect();
+        let patterns = || entries.iter().map(|entry| entry.location.as_str());
+        Self {
+            pattern_bytes: patterns().map(str::len).sum(),
+            floating_entries: patterns().filter(|pattern| pattern.contains('*')).count(),
+            entries,
+        }
+    }
+
+    /// The entries in file order, without those that repeat a location or follow `/`.
+    pub fn entries(&self) -> &[TdmEntry] {
+        &self.entries
+    }
+
+    /// The entry that governs a URL: the first that matches, not the longest.
+    pub fn find(&self, target: &Target<'_>) -> Option<&TdmEntry> {
+        self.entries.iter().find(|entry| entry.location.matches(target))
+    }
+
+    /// An upper bound on the work of looking up a path of this length, in about a nanosecond a unit.
+    pub fn cost(&self, path_bytes: usize) -> usize {
+        self.pattern_bytes + 8 * self.entries.len() + 2 * self.floating_entries * (path_bytes + 32)
+    }
+
+    /// The heap memory that the value holds.
+    pub fn size(&self) -> usize {
+        let policies: usize = self.entries.iter().flat_map(|entry| &entry.policy).map(String::capacity).sum();
+        size_of_val(&*self.entries) + self.pattern_bytes + policies
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Properties<'a> {
+    location: String,
+    #[serde(borrow)]
+    tdm_reservation: &'a RawValue,
+    #[serde(borrow)]
+    tdm_policy: Option<&'a RawValue>,
+}
+
+impl TdmEntry {
+    fn parse(item: &RawValue) -> Option<Self> {
+        let object = Some(item.get()).filter(|text| text.starts_with('{'))?;
+        let properties: Properties<'_> = serde_json::from_str(object).ok()?;
+        let reserved = reservation(properties.tdm_reservation.get().trim_matches('"'));
+        let location = match properties.location.trim() {
+            "*" | "/*" => Pattern::parse(b"/"),
+            path if path.starts_with(['/', '*']) => Pattern::parse(path.as_bytes()),
+            // A guess about a path may add a restriction, never a permission.
+            path if reserved == Some(true) && !is_absolute_url(path.as_bytes()) => {
+                Pattern::parse(format!("/{path}").as_bytes())
+            }
+            _ => None,
+        }?;
+        let policy = properties.tdm_policy.filter(|_| reserved != Some(false));
+        Some(Self { location, reserved, policy: policy.and_then(|policy| serde_json::from_str(policy.get()).ok()) })
+    }
+}
+
+/// Reads a `tdm-reservation` value. Any but 0 and 1 leaves it unset.
+pub(crate) fn reservation(value: &str) -> Option<bool> {
+    match value.trim() {
+        "1" => Some(true),
+        "0" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,72 @@
+//! The values of Content-Usage and Content-Signal.
+
+use sfv::visitor::{DictionaryVisitor, EntryVisitor, Ignored, InnerListVisitor, ItemVisitor};
+use sfv::{BareItemFromInput, KeyRef};
+
+use super::{Purpose, Stance, Usage};
+
+/// Reads an RFC 9651 Dictionary of the aipref vocabulary. One that does not parse says nothing.
+pub(crate) fn content_usage(value: &[u8]) -> Usage {
+    sfv::Parser::new(value).parse_dictionary_with_visitor(Preferences(Usage::default())).unwrap_or_default()
+}
+
+struct Preferences(Usage);
+
+impl<'de> DictionaryVisitor<'de> for Preferences {
+    type Out = Usage;
+
+    fn entry(&mut self, key: &'de KeyRef) -> impl EntryVisitor<'de> {
+        let purpose = match key.as_str() {
+            "train-ai" => Purpose::TrainAi,
+            "ai-use" => Purpose::AiUse,
+            "search" => Purpose::Search,
+            _ => return None,
+        };
+        Some(Preference(self.0.get_mut(purpose)))
+    }
+
+    fn finish(self) -> Usage {
+        self.0
+    }
+}
+
+/// The last value of a key counts, even if it means nothing.
+struct Preference<'a>(&'a mut Stance);
+
+impl<'de> EntryVisitor<'de> for Preference<'_> {
+    fn item(self) -> impl ItemVisitor<'de> {
+        move |value: BareItemFromInput<'de>| {
+            *self.0 = match value.as_token().map(sfv::TokenRef::as_str) {
+                Some("y") => Stance::Allow,
+                Some("n") => Stance::Deny,
+                _ => Stance::Unknown,
+            };
+            Ignored
+        }
+    }
+
+    fn inner_list(self) -> impl InnerListVisitor<'de> {
+        *self.0 = Stance::Unknown;
+        Ignored
+    }
+}
+
+const SIGNALS: [(&[u8], Purpose); 3] =
+    [(b"ai-train", Purpose::TrainAi), (b"ai-input", Purpose::AiUse), (b"search", Purpose::Search)];
+
+/// Reads `key=yes` and `key=no` pairs. The scheme has no grammar, so case and spacing are free.
+pub(super) fn content_signal(value: &[u8]) -> Usage {
+    let mut usage = Usage::default();
+    let mut key = None;
+    for word in value.split(|&byte| byte != b'-' && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if let Some(purpose) = key {
+            *usage.get_mut(purpose) = match word {
+                _ if word.eq_ignore_ascii_case(b"yes") => Stance::Allow,
+                _ if word.eq_ignore_ascii_case(b"no") => Stance::Deny,
+                _ => Stance::Unknown,
+            };
+        }
+        key = SIGNALS.iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|&(_, purpose)| purpose);
+    }
+    usage
+}
