@@ -109,9 +109,9 @@ impl TdmEntry {
 
 /// Reads a `tdm-reservation` value. Any but 0 and 1 leaves it unset.
 pub(crate) fn reservation(value: &str) -> Option<bool> {
-    match value.trim() {
-        "1" => Some(true),
-        "0" => Some(false),
+    match value.trim().parse::<f64>() {
+        Ok(1.0) => Some(true),
+        Ok(0.0) => Some(false),
         _ => None,
     }
 }

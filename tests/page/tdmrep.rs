@@ -59,7 +59,7 @@ fn files_are_equal_unless_their_meaning_differs() {
     let clean = TdmRep::parse(RESERVED.as_bytes());
     let marked = format!("\u{feff}{RESERVED}\r\n");
     let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let lone = r#"{"tdm-policy":"terms.json","tdm-reservation":1,"location":"\/*","note":"new"}"#;
+    let lone = r#"{"tdm-policy":"terms.json","tdm-reservation":1.0,"location":"\/*","note":"new"}"#;
     let shadowed = RESERVED.replace(']', r#",{"location":"/a","tdm-reservation":0}]"#);
     for same in [marked.as_bytes(), &utf16, lone.as_bytes(), shadowed.as_bytes()] {
         assert_eq!(TdmRep::parse(same), clean);
