@@ -129,14 +129,19 @@ impl Robots {
         let mut groups: Vec<Group<'_>> = (0..self.rules.group_count())
             .map(|group| Group { agents: Vec::new(), rules: self.rules.of_group(group).collect(), records: Vec::new() })
             .collect();
-        for name in &self.names {
+        for (name, text) in self.names.iter().zip(self.names()) {
             let group = self.runs[name.run as usize].group;
-            groups[group as usize].agents.push(String::from_utf8_lossy(self.text(&name.text)));
+            groups[group as usize].agents.push(text);
         }
         for run in &self.runs[1..] {
             groups[run.group as usize].records.extend(self.records_of(run));
         }
         groups
+    }
+
+    /// Every name on a User-agent line, in file order.
+    pub fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.names.iter().map(|name| String::from_utf8_lossy(self.text(&name.text)))
     }
 
     /// Every record other than User-agent, Allow and Disallow, in file order.

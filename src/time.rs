@@ -40,6 +40,11 @@ impl Moment {
         httpdate::parse_http_date(text.trim()).ok().map(Self::from)
     }
 
+    /// Refuses a time in the future, allowing for clocks that differ a little.
+    pub fn not_after(self, now: Self) -> Result<Self, TimeError> {
+        if self <= now + 5 * SECOND { Ok(self) } else { Err(TimeError::Future) }
+    }
+
     /// The time since midnight UTC.
     pub fn time_of_day(self) -> Millis {
         self.0.rem_euclid(DAY)
@@ -88,15 +93,24 @@ impl fmt::Display for Moment {
     }
 }
 
-/// Text that is not an RFC 3339 time.
+/// Why a time cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[error("not an RFC 3339 time with a zone; write it like 2026-03-03T09:00:00Z (in a query, write + as %2B)")]
-pub struct TimeError;
+pub enum TimeError {
+    /// Not RFC 3339, or without a zone.
+    #[error("not an RFC 3339 time with a zone; write it like 2026-03-03T09:00:00Z (in a query, write + as %2B)")]
+    Unreadable,
+    /// Later than now.
+    #[error("the time is in the future; check its zone")]
+    Future,
+}
 
 impl FromStr for Moment {
     type Err = TimeError;
     fn from_str(text: &str) -> Result<Self, TimeError> {
-        text.trim().parse::<jiff::Timestamp>().map(|time| Self(time.as_millisecond())).map_err(|_| TimeError)
+        text.trim()
+            .parse::<jiff::Timestamp>()
+            .map(|time| Self(time.as_millisecond()))
+            .map_err(|_| TimeError::Unreadable)
     }
 }
 

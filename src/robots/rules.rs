@@ -25,7 +25,7 @@ pub enum Directive {
 }
 
 /// One Allow or Disallow line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Rule<'a> {
     /// Its line in the file, from 1.
     #[schema(example = 4)]

@@ -65,6 +65,15 @@ impl<'a> Target<'a> {
         Self { origin, path: path.into(), folded_path }
     }
 
+    /// A copy that does not borrow from the URL.
+    pub fn into_owned(self) -> Target<'static> {
+        Target {
+            origin: self.origin.into_owned().into(),
+            path: self.path.into_owned().into(),
+            folded_path: self.folded_path,
+        }
+    }
+
     /// Scheme, host and any port other than the default.
     #[inline]
     pub fn origin(&self) -> &str {

@@ -54,7 +54,7 @@ impl Rate {
 }
 
 /// A part of each day in UTC. It may run over midnight, and it includes the minute that it ends in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Window {
     start: Millis,
     length: Millis,

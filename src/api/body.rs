@@ -1,0 +1,127 @@
+//! Reads a JSON request body, within limits of size, time and memory.
+
+use std::io::Read;
+use std::time::Duration;
+
+use actix_web::dev::Payload;
+use actix_web::http::header;
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
+use futures_util::StreamExt;
+use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::ApiError;
+use crate::cache::Setback;
+use crate::offload;
+
+const MAX_BYTES: usize = 16 << 20;
+const DEADLINE: Duration = Duration::from_secs(30);
+
+/// Bodies up to this size are never refused for the sake of larger ones.
+const SMALL: usize = 128 << 10;
+
+/// The bytes that all larger bodies may hold together.
+static ROOM: Semaphore = Semaphore::const_new(256 << 20);
+
+/// The decoded bytes of a request that says it is JSON.
+pub(super) struct Body {
+    bytes: Vec<u8>,
+    room: Option<SemaphorePermit<'static>>,
+}
+
+impl Body {
+    /// Parses the body. The value may borrow from it.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
+        let bytes = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
+        // Checking all of the text at once is quicker than checking each string.
+        let text =
+            str::from_utf8(bytes).map_err(|error| ApiError::BadRequest(format!("the body must be UTF-8: {error}")))?;
+        serde_json::from_str(text).map_err(|error| {
+            // Keeping track of the path costs time, so it is done only to explain a failure.
+            match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)) {
+                Err(located) if error.is_data() && located.path().iter().len() > 0 => {
+                    ApiError::field(&located.path().to_string(), error)
+                }
+                _ if error.is_data() => {
+                    ApiError::BadRequest(format!("the body does not fit this call: {error}; see /docs"))
+                }
+                _ => ApiError::BadRequest(format!("the body is not valid JSON: {error}")),
+            }
+        })
+    }
+
+    /// Parses the body, on another thread if it is large. Its room stays taken while `self` lives.
+    pub async fn take<T: DeserializeOwned + Send + 'static>(&mut self) -> Result<T, ApiError> {
+        let body = Self { bytes: std::mem::take(&mut self.bytes), room: None };
+        offload::run(body.bytes.len(), move || body.parse()).await
+    }
+
+    fn append(&mut self, chunk: &[u8]) -> Result<(), ApiError> {
+        let length = self.bytes.len() + chunk.len();
+        if length > MAX_BYTES {
+            return Err(ApiError::TooLarge);
+        }
+        if length > SMALL {
+            let more = ROOM.try_acquire_many(chunk.len() as u32).map_err(|_| Setback::Overloaded)?;
+            match &mut self.room {
+                Some(room) => room.merge(more),
+                None => self.room = Some(more),
+            }
+        }
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    async fn receive(mut payload: Payload, announced: usize) -> Result<Self, ApiError> {
+        let mut body = Self { bytes: Vec::with_capacity(announced.min(SMALL)), room: None };
+        while let Some(chunk) = payload.next().await {
+            body.append(&chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?)?;
+        }
+        Ok(body)
+    }
+
+    fn gunzip(self) -> Result<Self, ApiError> {
+        let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
+        let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
+        loop {
+            match decoder
+                .read(&mut chunk)
+                .map_err(|error| ApiError::BadRequest(format!("the body is not valid gzip: {error}")))?
+            {
+                0 => return Ok(plain),
+                length => plain.append(&chunk[..length])?,
+            }
+        }
+    }
+}
+
+impl FromRequest for Body {
+    type Error = ApiError;
+    type Future = LocalBoxFuture<'static, Result<Self, ApiError>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let (request, payload) = (request.clone(), payload.take());
+        Box::pin(async move {
+            // A web page cannot send this type to another site without asking first.
+            if !request.content_type().eq_ignore_ascii_case("application/json") {
+                return Err(ApiError::WrongMediaType("send the body as JSON, with Content-Type: application/json"));
+            }
+            let text = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
+            let is_gzip = match text(header::CONTENT_ENCODING) {
+                None | Some("identity") => false,
+                Some("gzip") => true,
+                Some(_) => return Err(ApiError::WrongMediaType("the only Content-Encoding that is read is gzip")),
+            };
+            let announced = text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0);
+            if announced > MAX_BYTES {
+                return Err(ApiError::TooLarge);
+            }
+            let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced))
+                .await
+                .map_err(|_| ApiError::TooSlow)??;
+            if is_gzip { offload::run(offload::CHEAP, || body.gunzip()).await } else { Ok(body) }
+        })
+    }
+}

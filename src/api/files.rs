@@ -1,0 +1,246 @@
+//! The current robots.txt of an origin.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use actix_web::http::header::{self, EntityTag, IfNoneMatch};
+use actix_web::web::Data;
+use actix_web::{HttpMessage, HttpRequest, HttpResponse, get, post};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use utoipa::{IntoParams, ToSchema};
+
+use super::access::Admin;
+use super::body::Body;
+use super::{ApiError, input, json, json_response, to_json};
+use crate::cache::{Entry, Lookup};
+use crate::history::FetchRecord;
+use crate::offload;
+use crate::record::{Cause, FileKind, Outcome, Resource, Version};
+use crate::robots::{Group, Key, Record, Rule};
+use crate::service::Service;
+use crate::time::Moment;
+use crate::usage::{self, Statement, TdmEntry};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RobotsQuery {
+    /// Any URL of the origin.
+    #[param(example = "https://example.com")]
+    url: String,
+    /// Also fetch and show `/.well-known/tdmrep.json`.
+    tdmrep: Option<bool>,
+    /// How long to wait for an uncached origin; by default the fetch timeout.
+    #[param(maximum = 300_000)]
+    wait_ms: Option<u64>,
+}
+
+/// What is known of an origin's robots.txt. Without a definite answer from the site, the lists are left out.
+#[derive(Serialize, ToSchema)]
+struct RobotsFile<'a> {
+    /// The origin.
+    #[schema(example = "https://example.com")]
+    origin: &'a str,
+    /// How the latest fetch ended.
+    outcome: Outcome,
+    /// The record that decisions rest on.
+    fetch_id: i64,
+    /// When that record was made.
+    fetched_at: Moment,
+    /// When the answer expires or, after a failure, the back-off ends.
+    expires_at: Moment,
+    /// The file has expired or could not be confirmed.
+    stale: bool,
+    /// The file was cut at 2 MiB.
+    truncated: bool,
+    /// Why the latest fetch failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    cause: Option<Cause>,
+    /// Since when fetches have failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    failing_since: Option<Moment>,
+    /// The groups in file order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    groups: Option<Vec<RobotsGroup<'a>>>,
+    /// The sitemaps, as absolute URLs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    sitemaps: Option<Vec<String>>,
+    /// Every line other than User-agent, Allow and Disallow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    records: Option<Vec<RobotsRecord<'a>>>,
+    /// What its Content-Usage and Content-Signal lines say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    usage: Option<Vec<Statement>>,
+    /// The entries of tdmrep.json, if they were asked for and the site gave a definite answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, value_type = Option<Vec<TdmEntry>>)]
+    tdmrep: Option<&'a [TdmEntry]>,
+}
+
+/// The agents that share a list of rules.
+#[derive(Serialize, ToSchema)]
+struct RobotsGroup<'a> {
+    /// The names on its User-agent lines.
+    agents: Vec<Cow<'a, str>>,
+    /// Its rules.
+    rules: Vec<Rule<'a>>,
+    /// The other records among its lines, such as Crawl-delay.
+    records: Vec<RobotsRecord<'a>>,
+}
+
+/// A line that is not a rule.
+#[derive(Serialize, ToSchema)]
+struct RobotsRecord<'a> {
+    /// Its line, from 1.
+    line: u32,
+    /// Its key.
+    key: Key,
+    /// Its value as written.
+    value: Cow<'a, str>,
+}
+
+impl<'a> RobotsFile<'a> {
+    fn new(origin: &'a str, entry: &'a Entry, tdmrep: Option<&'a Entry>, now: Moment) -> Self {
+        let (standing, basis) = (&entry.standing, entry.standing.in_force(now));
+        let robots = basis.map(|_| entry.document.robots().into_iter());
+        let record = |record: Record<'a>| RobotsRecord { line: record.line, key: record.key, value: record.text() };
+        let group = |Group { agents, rules, records }| RobotsGroup {
+            agents,
+            rules,
+            records: records.into_iter().map(record).collect(),
+        };
+        let tdmrep = tdmrep.filter(|entry| entry.standing.in_force(now).is_some());
+        Self {
+            origin,
+            outcome: standing.outcome,
+            fetch_id: basis.map_or(standing.id, |basis| basis.id),
+            fetched_at: basis.map_or(standing.at, |basis| basis.at),
+            expires_at: standing.expires_at,
+            stale: basis.is_some() && standing.is_stale(now),
+            truncated: basis.and_then(|basis| basis.answer.version()).is_some_and(|version| version.truncated),
+            cause: standing.cause,
+            failing_since: standing.failing_since,
+            groups: robots.clone().map(|file| file.flat_map(|file| file.groups()).map(group).collect()),
+            sitemaps: robots.clone().map(|file| file.flat_map(|file| file.sitemaps(origin)).collect()),
+            records: robots.clone().map(|file| file.flat_map(|file| file.records()).map(record).collect()),
+            usage: robots.map(|file| file.flat_map(|file| usage::statements(file.records())).collect()),
+            tdmrep: tdmrep.map(|entry| entry.document.tdmrep().map_or(&[][..], |file| file.entries())),
+        }
+    }
+}
+
+pub(super) async fn look_up(service: &Service, origin: &str, kind: FileKind, deadline: Instant) -> Lookup {
+    service.cache.get(&Resource::name(origin, kind), deadline).await
+}
+
+/// Show the parsed file
+#[utoipa::path(tag = "files", params(RobotsQuery), responses(
+    (status = 200, description = "The file and the state of its fetch.", body = RobotsFile),
+    (status = 503, description = "The fetch is pending, the service is overloaded or the database is unavailable."),
+))]
+#[get("/v1/robots")]
+pub(super) async fn get_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: RobotsQuery = input::query(&request)?;
+    let origin = input::target(&query.url)?.origin().to_owned();
+    let deadline = Instant::now() + input::wait(&service, query.wait_ms)?;
+    let entry = look_up(&service, &origin, FileKind::Robots, deadline).await?;
+    let tdmrep: Option<Arc<Entry>> = match query.tdmrep {
+        Some(true) => Some(look_up(&service, &origin, FileKind::Tdmrep, deadline).await?),
+        _ => None,
+    };
+    let size = entry.document.size() + tdmrep.as_ref().map_or(0, |entry| entry.document.size());
+    let write = move || to_json(&RobotsFile::new(&origin, &entry, tdmrep.as_deref(), Moment::now()), 2 * size);
+    Ok(json_response(offload::run(size * offload::PER_BYTE, write).await))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RawQuery {
+    /// Any URL of the origin.
+    #[param(example = "https://example.com")]
+    url: String,
+    /// How long to wait for an uncached origin; by default the fetch timeout.
+    #[param(maximum = 300_000)]
+    wait_ms: Option<u64>,
+}
+
+/// Get the file's exact bytes
+#[utoipa::path(tag = "files", params(RawQuery), responses(
+    (status = 200, description = "The bytes. The ETag is their SHA-256.", body = String, content_type = "text/plain"),
+    (status = 304, description = "If-None-Match names these bytes."),
+    (status = 404, description = "The site has no file, or its address is blocked."),
+    (status = 503, description = "There is no definite answer yet, or the database is unavailable."),
+))]
+#[get("/v1/robots/raw")]
+pub(super) async fn get_raw_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: RawQuery = input::query(&request)?;
+    let deadline = Instant::now() + input::wait(&service, query.wait_ms)?;
+    let standing = look_up(&service, input::target(&query.url)?.origin(), FileKind::Robots, deadline).await?.standing;
+    match (standing.in_force(Moment::now()).map(|basis| basis.answer.version()), standing.outcome) {
+        (Some(Some(version)), _) => inert_file(&service, &request, version).await,
+        (Some(None), _) => {
+            Err(ApiError::NotFound("the site serves no robots.txt; /v1/fetches shows its answer".into()))
+        }
+        (None, Outcome::Blocked) => {
+            Err(ApiError::NotFound("the site's address is not public; see ROBOTSD_ALLOW_NETWORKS".into()))
+        }
+        (None, _) => Err(ApiError::Unavailable("the site is unreachable; /v1/fetches shows why".into())),
+    }
+}
+
+/// A stored file, sent so that no browser runs what a site put in it.
+pub(super) async fn inert_file(
+    service: &Service,
+    request: &HttpRequest,
+    version: Version,
+) -> Result<HttpResponse, ApiError> {
+    let tag = EntityTag::new_strong(version.sha256.to_hex());
+    let is_known = match request.get_header::<IfNoneMatch>() {
+        Some(IfNoneMatch::Items(known)) => known.iter().any(|known| known.weak_eq(&tag)),
+        other => other.is_some(),
+    };
+    if is_known {
+        return Ok(HttpResponse::NotModified().insert_header(header::ETag(tag)).finish());
+    }
+    Ok(HttpResponse::Ok()
+        .content_type("text/plain; charset=utf-8")
+        .insert_header(header::ETag(tag))
+        .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .insert_header((header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"))
+        .body(service.store.read_body(version.sha256, None, |bytes| bytes).await?))
+}
+
+/// The file to fetch again.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RefreshRequest {
+    /// Any URL of the origin.
+    #[schema(example = "https://example.com")]
+    url: String,
+    /// Which of its files; by default robots.txt.
+    file: Option<FileKind>,
+}
+
+/// Fetch the file again now
+///
+/// It ignores the lifetime and any back-off. Needs the role `admin`.
+#[utoipa::path(tag = "files", request_body = RefreshRequest, responses(
+    (status = 200, description = "The new record, whatever its outcome.", body = FetchRecord),
+    (status = 403, description = "The caller is not an admin."),
+    (status = 429, description = "The file was fetched less than a second ago."),
+    (status = 503, description = "The service is overloaded or the database is unavailable."),
+))]
+#[post("/v1/robots/refresh")]
+pub(super) async fn refresh_robots(service: Data<Service>, _: Admin, mut body: Body) -> Result<HttpResponse, ApiError> {
+    let RefreshRequest { url, file } = body.take().await?;
+    let resource = Resource::new(input::target(&url)?.origin(), file.unwrap_or_default());
+    Ok(json(&FetchRecord::from(service.cache.refresh(&resource).await?)))
+}

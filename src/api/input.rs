@@ -1,0 +1,94 @@
+//! Turns parameters into validated values.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use actix_web::HttpRequest;
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::ApiError;
+use crate::robots::{Agent, Host, Target};
+use crate::service::Service;
+
+const MAX_WAIT_MS: u64 = 300_000;
+
+/// Parses the query string. The value may borrow from it.
+pub(super) fn query<'a, T: Deserialize<'a>>(request: &'a HttpRequest) -> Result<T, ApiError> {
+    let deserializer =
+        || serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(request.query_string().as_bytes()));
+    T::deserialize(deserializer()).map_err(|error| {
+        let (error, located) = (
+            error.to_string().replace(" field ", " parameter "),
+            serde_path_to_error::deserialize::<_, T>(deserializer()),
+        );
+        match located {
+            _ if error.starts_with("unknown parameter") => ApiError::BadRequest(format!(
+                "{error}; if it belongs to the URL asked about, write that URL's & as %26"
+            )),
+            Err(located) if located.path().iter().len() > 0 => ApiError::field(&located.path().to_string(), error),
+            _ => ApiError::BadRequest(format!("{error} in the query; see /docs")),
+        }
+    })
+}
+
+pub(super) fn target(url: &str) -> Result<Target<'_>, ApiError> {
+    Target::parse(url).map_err(|error| ApiError::field("url", error))
+}
+
+pub(super) fn host(text: &str) -> Result<Host, ApiError> {
+    Host::parse(text).map_err(|error| ApiError::field("host", error))
+}
+
+pub(super) fn agent(name: &str, fallbacks: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Agent, ApiError> {
+    let agent = Agent::parse(name).map_err(|error| ApiError::field("agent", error))?;
+    agent.with_fallbacks(fallbacks).map_err(|error| ApiError::field("fallback", error))
+}
+
+pub(super) fn wait(service: &Service, wait_ms: Option<u64>) -> Result<Duration, ApiError> {
+    match wait_ms {
+        None => Ok(service.default_wait),
+        Some(wait @ ..=MAX_WAIT_MS) => Ok(Duration::from_millis(wait)),
+        Some(_) => Err(ApiError::field("wait_ms", format!("the limit is {MAX_WAIT_MS}"))),
+    }
+}
+
+/// A string that borrows from the request unless it has escapes.
+#[derive(Debug, Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl AsRef<str> for Text<'_> {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Reads a list, and refuses it as soon as it passes `MOST` items.
+pub(super) fn at_most<'de, const MOST: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    struct List<T>(usize, PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element()? {
+                if items.len() == self.0 {
+                    return Err(A::Error::custom(format!("the limit is {} items; send smaller batches", self.0)));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    deserializer.deserialize_seq(List(MOST, PhantomData))
+}

@@ -1,0 +1,100 @@
+//! Showing and clearing a host's pace.
+
+use actix_web::web::Data;
+use actix_web::{HttpRequest, HttpResponse, delete, get};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::access::Admin;
+use super::{ApiError, input, json};
+use crate::service::Service;
+use crate::time::Moment;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct PaceQuery {
+    /// A host name or IP address, without scheme or port.
+    #[param(example = "example.com")]
+    host: String,
+}
+
+/// A host's pacing state.
+#[derive(Serialize, ToSchema)]
+struct Pace<'a> {
+    /// The host or, where an override paces a domain as one, that domain.
+    #[schema(example = "example.com")]
+    host: &'a str,
+    /// The permit that is out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    holder: Option<LastPermit<'a>>,
+    /// The delay of the latest permit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    delay_ms: Option<i64>,
+    /// The end of the pause after a 429 or 503.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    paused_until: Option<Moment>,
+    /// The last permit of each pace, oldest first.
+    paces: Vec<LastPermit<'a>>,
+}
+
+/// The last permit of one pace.
+#[derive(Clone, Serialize, ToSchema)]
+struct LastPermit<'a> {
+    /// The name under which the site addresses the agent.
+    #[schema(example = "*")]
+    pace: &'a str,
+    /// Who took it.
+    #[schema(example = "examplebot")]
+    agent: &'a str,
+    /// When it ended, or when its lease will.
+    ends_at: Moment,
+    /// The pace's delay.
+    delay_ms: i64,
+}
+
+/// Show a host's pace
+#[utoipa::path(tag = "pacing", params(PaceQuery), responses(
+    (status = 200, description = "The state; empty for a host that is idle.", body = Pace),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/pace")]
+pub(super) async fn get_pace(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let asked = input::host(&input::query::<PaceQuery>(&request)?.host)?;
+    let host = service.replica.overrides().paced_as(asked.as_str(), Moment::now());
+    let (ledger, now) = service.pacer.ledger(host).await?;
+    let paces = ledger.turns().iter().map(|turn| LastPermit {
+        pace: &turn.pace,
+        agent: &turn.agent,
+        ends_at: turn.end,
+        delay_ms: turn.delay,
+    });
+    let paces: Vec<_> = paces.collect();
+    let (holder, delay_ms) =
+        (paces.last().filter(|last| now < last.ends_at).cloned(), paces.last().map(|last| last.delay_ms));
+    Ok(json(&Pace { host, holder, delay_ms, paused_until: ledger.paused_until(now), paces }))
+}
+
+/// Clear a host's pace
+///
+/// Forgets its holder, delays and pause, so that the next permit is granted at once. Needs the role `admin`.
+#[utoipa::path(tag = "pacing", params(PaceQuery), responses(
+    (status = 204, description = "Cleared."),
+    (status = 403, description = "The caller is not an admin."),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[delete("/v1/pace")]
+pub(super) async fn clear_pace(
+    service: Data<Service>,
+    Admin(by): Admin,
+    request: HttpRequest,
+) -> Result<HttpResponse, ApiError> {
+    let host = input::host(&input::query::<PaceQuery>(&request)?.host)?;
+    let domain = service.replica.overrides().paced_as(host.as_str(), Moment::now());
+    service.pacer.clear(&[host.as_str(), domain]).await?;
+    tracing::info!(host = host.as_str(), by, "cleared a pace");
+    Ok(HttpResponse::NoContent().finish())
+}

@@ -1,0 +1,197 @@
+//! Parsed files in memory, over the database, over the site.
+
+mod admission;
+mod document;
+mod flight;
+mod policy;
+mod trip;
+
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use moka::policy::EvictionPolicy;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+
+pub use document::{Document, Entry};
+pub use policy::Policy;
+
+use crate::fetch::Fetcher;
+use crate::record::{Fetch, Need, Outcome, Resource};
+use crate::store::Store;
+use crate::time::Moment;
+use flight::Flight;
+use trip::{Errand, Trips};
+
+/// How many files may be loading, queued or in flight. Two full batches of distinct domains fit.
+const MAX_FLIGHTS: usize = 25_000;
+
+/// What moka, the allocator and the key add to each entry.
+const ENTRY_OVERHEAD: usize = 640;
+
+/// Why there is no usable entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// The fetch is still going on.
+    Pending,
+    /// The queue is full.
+    Overloaded,
+    /// The database is unreachable.
+    StoreUnavailable,
+    /// A refresh came within a second of the last fetch.
+    TooSoon,
+}
+
+/// An entry to decide by, or the reason that there is none.
+pub type Lookup = Result<Arc<Entry>, Setback>;
+
+/// The cache of all files. It makes sure of one fetch per file at a time.
+pub struct Cache {
+    entries: moka::sync::Cache<Resource, Arc<Entry>, RandomState>,
+    flights: Mutex<HashMap<Resource, Flight>>,
+    trips: Trips,
+    store: Store,
+    /// Flights run here, so that they outlive the callers and HTTP workers that start them.
+    runtime: Handle,
+    gauges: [Gauge<i64, AtomicI64>; 3],
+}
+
+impl Cache {
+    /// A cache of at most `bytes`, with at most `max_fetches` in flight.
+    pub fn new(
+        store: Store,
+        fetcher: Fetcher,
+        policy: Policy,
+        bytes: u64,
+        max_fetches: usize,
+        registry: &mut Registry,
+    ) -> Arc<Self> {
+        let entries = moka::sync::Cache::builder()
+            .max_capacity(bytes)
+            .weigher(|_, entry: &Arc<Entry>| (ENTRY_OVERHEAD + entry.document.size()).try_into().unwrap_or(u32::MAX))
+            // TinyLFU would drop a new origin right after its fetch.
+            .eviction_policy(EvictionPolicy::lru())
+            .build_with_hasher(RandomState::default());
+        let gauges = [
+            ("cache_entries", "Files in memory"),
+            ("cache_bytes", "Memory that those files take"),
+            ("flights", "Files that are loading, queued or being fetched"),
+        ];
+        let gauges = gauges.map(|(name, help)| {
+            let gauge = Gauge::default();
+            registry.register(name, help, gauge.clone());
+            gauge
+        });
+        let trips = Trips::new(store.clone(), fetcher, policy, max_fetches, registry);
+        Arc::new(Self { entries, flights: Mutex::default(), trips, store, runtime: Handle::current(), gauges })
+    }
+
+    /// The entry, if it can be used without waiting. One that is near its end is revalidated in the background.
+    #[inline]
+    pub fn peek(self: &Arc<Self>, name: &str, now: Moment) -> Option<Arc<Entry>> {
+        let entry = self.entries.get(name)?;
+        match entry.standing.need(now) {
+            Need::Nothing => Some(entry),
+            Need::Refresh => {
+                let _ = self.join_or_start(name, Errand::Renew);
+                Some(entry)
+            }
+            Need::Wait => None,
+        }
+    }
+
+    /// Loads or fetches the file if it must, and waits for that until `deadline`.
+    pub async fn get(self: &Arc<Self>, name: &str, deadline: Instant) -> Lookup {
+        if let Some(entry) = self.peek(name, Moment::now()) {
+            return Ok(entry);
+        }
+        let result = match self.join_or_start(name, Errand::Renew) {
+            Ok((flight, _)) => flight.usable_by(deadline).await,
+            Err(setback) => Err((setback, None)),
+        };
+        result.or_else(|(setback, loaded)| {
+            // An expired copy serves only while the site or the database is unreachable.
+            let serves = |entry: &Arc<Entry>| match setback {
+                Setback::StoreUnavailable => entry.standing.in_force(Moment::now()).is_some(),
+                _ => entry.standing.outcome == Outcome::Unreachable,
+            };
+            loaded.or_else(|| self.entries.get(name)).filter(serves).ok_or(setback)
+        })
+    }
+
+    /// Fetches the file now, whatever its lifetime or back-off.
+    pub async fn refresh(self: &Arc<Self>, resource: &Resource) -> Result<Fetch, Setback> {
+        loop {
+            let (flight, is_ours) = self.join_or_start(resource.as_str(), Errand::Refresh)?;
+            match flight.landed().await {
+                Ok(Some(fetch)) if is_ours => return Ok(Arc::unwrap_or_clone(fetch)),
+                Ok(Some(_)) => return Err(Setback::TooSoon),
+                Ok(None) => {}
+                Err(setback) => return Err(setback),
+            }
+        }
+    }
+
+    /// Drops whatever predates fetch `id` of a file, which some replica has recorded.
+    pub fn overtake(self: &Arc<Self>, resource: &Resource, id: i64) {
+        let flights = self.flights();
+        if let Some(flight) = flights.get(resource) {
+            flight.overtake(id);
+        }
+        if self.entries.get(resource).is_some_and(|entry| entry.standing.id < id) {
+            self.entries.invalidate(resource);
+            drop(flights);
+            let _ = self.join_or_start(resource.as_str(), Errand::Renew);
+        }
+    }
+
+    /// Drops every entry.
+    pub fn clear(&self) {
+        self.entries.invalidate_all();
+    }
+
+    /// Brings the gauges up to date.
+    pub fn measure(&self) {
+        self.entries.run_pending_tasks();
+        let values = [self.entries.entry_count(), self.entries.weighted_size(), self.flights().len() as u64];
+        for (gauge, value) in self.gauges.iter().zip(values) {
+            gauge.set(value as i64);
+        }
+    }
+
+    /// Refuses queued fetches and waits until those in flight are recorded.
+    pub async fn drain(&self) {
+        self.trips.close();
+        let flights: Vec<Flight> = self.flights().values().cloned().collect();
+        for flight in flights {
+            let _ = flight.landed().await;
+        }
+    }
+
+    /// The file's flight, and whether this call started it.
+    fn join_or_start(self: &Arc<Self>, name: &str, errand: Errand) -> Result<(Flight, bool), Setback> {
+        if self.store.is_down() {
+            return Err(Setback::StoreUnavailable);
+        }
+        let mut flights = self.flights();
+        if let Some(flight) = flights.get(name) {
+            return Ok((flight.clone(), false));
+        }
+        if flights.len() >= MAX_FLIGHTS {
+            return Err(Setback::Overloaded);
+        }
+        let (resource, flight) = (Resource::named(name), Flight::default());
+        flights.insert(resource.clone(), flight.clone());
+        drop(flights);
+        self.runtime.spawn(flight::Pilot::new(self.clone(), resource, flight.clone()).fly(errand));
+        Ok((flight, true))
+    }
+
+    fn flights(&self) -> MutexGuard<'_, HashMap<Resource, Flight>> {
+        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

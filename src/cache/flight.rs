@@ -1,0 +1,156 @@
+//! One file's way into the cache, which any number of callers can watch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::trip::{Errand, Turn};
+use super::{Cache, Document, Entry, Setback};
+use crate::record::{Fetch, Need, Resource};
+use crate::store::{Claim, StoreError, Stored};
+use crate::time::{Moment, SECOND};
+
+/// The new record, if this flight made one.
+type Landing = Result<Option<Arc<Fetch>>, Setback>;
+
+#[derive(Default)]
+struct Progress {
+    /// The best entry so far, which may have expired.
+    entry: Option<Arc<Entry>>,
+    /// Entries older than this fetch are known to be outdated.
+    floor: i64,
+    landing: Option<Landing>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Flight(watch::Sender<Progress>);
+
+impl Flight {
+    /// Waits for an entry that can be used. Failing that, it also gives any expired one that was loaded.
+    pub async fn usable_by(&self, deadline: Instant) -> Result<Arc<Entry>, (Setback, Option<Arc<Entry>>)> {
+        let usable = |progress: &Progress| {
+            let is_usable = |entry: &&Arc<Entry>| entry.standing.need(Moment::now()) != Need::Wait;
+            progress.entry.as_ref().filter(is_usable).cloned()
+        };
+        if Instant::now() < deadline {
+            let mut watcher = self.0.subscribe();
+            let settled = watcher.wait_for(|progress| progress.landing.is_some() || usable(progress).is_some());
+            let _ = tokio::time::timeout_at(deadline, settled).await;
+        }
+        let progress = self.0.borrow();
+        match (usable(&progress), &progress.landing, progress.entry.clone()) {
+            (Some(entry), ..) | (None, Some(Ok(_)), Some(entry)) => Ok(entry),
+            (None, Some(Err(setback)), loaded) if *setback != Setback::TooSoon => Err((*setback, loaded)),
+            (None, _, loaded) => Err((Setback::Pending, loaded)),
+        }
+    }
+
+    pub async fn landed(&self) -> Landing {
+        let mut watcher = self.0.subscribe();
+        let progress = watcher.wait_for(|progress| progress.landing.is_some()).await;
+        progress.ok().and_then(|progress| progress.landing.clone()).unwrap_or(Err(Setback::Overloaded))
+    }
+
+    pub fn overtake(&self, id: i64) {
+        self.0.send_modify(|progress| {
+            progress.floor = progress.floor.max(id);
+            progress.entry.take_if(|entry| entry.standing.id < id);
+        });
+    }
+}
+
+/// Carries out a flight. However it ends, even by a panic, the watchers are told and the file is free again.
+pub(super) struct Pilot {
+    cache: Arc<Cache>,
+    resource: Resource,
+    flight: Flight,
+    landing: Landing,
+}
+
+impl From<StoreError> for Setback {
+    fn from(_: StoreError) -> Self {
+        Self::StoreUnavailable
+    }
+}
+
+impl Pilot {
+    pub fn new(cache: Arc<Cache>, resource: Resource, flight: Flight) -> Self {
+        Self { cache, resource, flight, landing: Err(Setback::Overloaded) }
+    }
+
+    pub async fn fly(mut self, errand: Errand) {
+        self.landing = self.run(errand).await;
+        if matches!(self.landing, Err(Setback::StoreUnavailable)) {
+            // Staying a moment keeps callers from fetching again and again what cannot be recorded.
+            self.announce();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn run(&self, errand: Errand) -> Landing {
+        let mut claim = None;
+        loop {
+            let mut stored = self.cache.trips.load(self.resource.clone()).await?;
+            let entry = match &mut stored {
+                Some(stored) => Some(self.read(stored).await?),
+                None => None,
+            };
+            let is_current = entry.as_ref().is_none_or(|entry| self.install(entry.clone()));
+            let (standing, now) = (entry.as_ref().map(|entry| entry.standing), Moment::now());
+            let settled = match (errand, standing) {
+                _ if !is_current => continue,
+                (Errand::Refresh, Some(standing)) if now - standing.at < SECOND => Some(Err(Setback::TooSoon)),
+                (Errand::Renew, Some(standing)) if standing.need(now) == Need::Nothing => Some(Ok(None)),
+                _ => None,
+            };
+            if let Some(landing) = settled {
+                self.cache.trips.give_up(claim).await;
+                return landing;
+            }
+            let ours = claim.get_or_insert_with(|| Claim::new(self.resource.clone()));
+            let document = entry.map(|entry| entry.document.clone()).unwrap_or_default();
+            // Boxed, because most flights only load, and need not carry the room for a fetch.
+            match Box::pin(self.cache.trips.visit(&self.resource, ours, stored, document)).await? {
+                Turn::Recorded(fetch, entry) if self.install(entry.clone()) => return Ok(Some(fetch)),
+                Turn::Recorded(..) | Turn::Overtaken => {}
+            }
+        }
+    }
+
+    /// The entry for a stored record. A file that is in memory already is not parsed again.
+    async fn read(&self, stored: &mut Stored) -> Result<Arc<Entry>, StoreError> {
+        let (standing, version, body) = (stored.standing(), stored.version(), stored.body.take());
+        let has_same_file =
+            |entry: &Arc<Entry>| entry.standing.basis.and_then(|basis| basis.answer.version()) == version;
+        let document = match self.cache.entries.get(&self.resource).filter(has_same_file) {
+            Some(entry) => entry.document.clone(),
+            None => Document::load(&self.cache.store, self.resource.kind(), version, body).await?,
+        };
+        Ok(Arc::new(Entry { standing, document }))
+    }
+
+    /// Puts an entry in force, unless the change log has meanwhile told of a later one.
+    fn install(&self, entry: Arc<Entry>) -> bool {
+        self.flight.0.send_if_modified(|progress| {
+            let is_current = entry.standing.id >= progress.floor;
+            if is_current {
+                self.cache.entries.insert(self.resource.clone(), entry.clone());
+                progress.entry = Some(entry);
+            }
+            is_current
+        })
+    }
+
+    fn announce(&self) {
+        self.flight.0.send_modify(|progress| progress.landing = Some(self.landing.clone()));
+    }
+}
+
+impl Drop for Pilot {
+    fn drop(&mut self) {
+        self.cache.flights().remove(&self.resource);
+        self.announce();
+    }
+}

@@ -1,0 +1,184 @@
+//! A flight's trips to the database and the site.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use super::admission::Admission;
+use super::{Document, Entry, Policy, Setback};
+use crate::fetch::{Fetcher, Reply};
+use crate::offload;
+use crate::record::{Digest, Fetch, Outcome, Resource, Standing, Version};
+use crate::store::{Batcher, Claim, ClaimAnswer, Event, NewFetch, Packed, Store, StoreError, Stored};
+use crate::time::{Millis, Moment, SECOND};
+
+/// How often a replica asks whether another one has finished a fetch.
+const CLAIM_POLL: Duration = Duration::from_millis(100);
+
+/// Why a flight was started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Errand {
+    /// To have a usable entry.
+    Renew,
+    /// To fetch in any case.
+    Refresh,
+}
+
+pub(super) enum Turn {
+    Recorded(Arc<Fetch>, Arc<Entry>),
+    /// Another replica got there first, and its record must be loaded.
+    Overtaken,
+}
+
+pub(super) struct Trips {
+    fetcher: Fetcher,
+    policy: Policy,
+    admission: Admission,
+    loads: Batcher<(Resource, Moment), Option<Stored>>,
+    claims: Batcher<Claim, ClaimAnswer>,
+    unclaims: Batcher<Claim, bool>,
+    records: Batcher<NewFetch, Fetch>,
+    fetches: Family<[(&'static str, &'static str); 2], Counter>,
+    durations: Histogram,
+}
+
+impl Trips {
+    pub fn new(store: Store, fetcher: Fetcher, policy: Policy, max_fetches: usize, registry: &mut Registry) -> Self {
+        let (fetches, durations) = (Family::default(), Histogram::new(exponential_buckets(0.01, 2.0, 12)));
+        registry.register("fetches", "Recorded fetches", fetches.clone());
+        registry.register("fetch_duration_seconds", "How long fetches took", durations.clone());
+        let claim_length = fetcher.timeout().as_millis() as Millis + 2 * SECOND;
+        let weigh_record = |new: &NewFetch| 4096 + new.body.as_ref().map_or(0, Packed::packed_size);
+        Self {
+            fetcher,
+            policy,
+            admission: Admission::new(max_fetches),
+            loads: Batcher::spawn(&store, 1000, |_| 1, |store, files| async move { store.in_force(files).await }),
+            claims: Batcher::spawn(
+                &store,
+                1000,
+                |_| 1,
+                move |store, claims| async move { store.claim(claims, claim_length).await },
+            ),
+            unclaims: Batcher::spawn(&store, 1000, |_| 1, |store, claims| async move { store.unclaim(claims).await }),
+            records: Batcher::spawn(&store, 4 << 20, weigh_record, |store, new| async move { store.record(new).await }),
+            fetches,
+            durations,
+        }
+    }
+
+    pub fn close(&self) {
+        self.admission.close();
+    }
+
+    pub async fn load(&self, resource: Resource) -> Result<Option<Stored>, StoreError> {
+        self.loads.submit((resource, Moment::NEVER)).await
+    }
+
+    /// If this fails, the claim expires by itself.
+    pub async fn give_up(&self, claim: Option<Claim>) {
+        if let Some(claim) = claim {
+            let _ = self.unclaims.submit(claim).await;
+        }
+    }
+
+    /// Claims, fetches and records a file whose current record is `before`, with the parsed file `held`.
+    pub async fn visit(
+        &self,
+        resource: &Resource,
+        claim: &Claim,
+        before: Option<Stored>,
+        held: Document,
+    ) -> Result<Turn, Setback> {
+        let _slot = self.admission.enter(resource.host()).await?;
+        loop {
+            let answer = self.claims.submit(claim.clone()).await?;
+            if answer.latest_id != before.as_ref().map(|before| before.fetch.id) {
+                return Ok(Turn::Overtaken);
+            } else if answer.held {
+                break;
+            } else if self.admission.is_closed() {
+                return Err(Setback::Overloaded);
+            }
+            tokio::time::sleep(CLAIM_POLL).await;
+        }
+
+        let (new, document) = self.fetch(resource, claim, before.as_ref(), held).await;
+        let Ok(fetch) = self.records.submit(new).await else {
+            self.give_up(Some(claim.clone())).await;
+            return Err(Setback::StoreUnavailable);
+        };
+        self.observe(&fetch);
+        if fetch.superseded {
+            return Ok(Turn::Overtaken);
+        }
+        let standing = Standing::new(&fetch, before.as_ref().and_then(Stored::basis));
+        Ok(Turn::Recorded(fetch.into(), Arc::new(Entry { standing, document })))
+    }
+
+    /// The record to make, and the document that will then be in force.
+    async fn fetch(
+        &self,
+        resource: &Resource,
+        claim: &Claim,
+        before: Option<&Stored>,
+        held: Document,
+    ) -> (NewFetch, Document) {
+        let (basis, held_version) = (before.and_then(Stored::basis), before.and_then(Stored::version));
+        let validators = basis.filter(|_| held_version.is_some()).map(|basis| basis.response.details());
+        let mut attempt = self.fetcher.fetch(&resource.url(), validators.as_ref()).await;
+        let (version, new_file) = match &mut attempt.result {
+            Ok(Reply::File { body, truncated }) => {
+                let (size, body, truncated, kind) = (body.len(), std::mem::take(body), *truncated, resource.kind());
+                let digest = move || {
+                    let version = Version { sha256: Digest::of(&body), truncated };
+                    let is_new = Some(version) != held_version;
+                    (Some(version), is_new.then(|| (Packed::new(&body), Document::parse(kind, &body, truncated))))
+                };
+                offload::run(size * offload::PER_BYTE, digest).await
+            }
+            Ok(Reply::NotModified) => (held_version, None),
+            _ => (None, None),
+        };
+        let standing = before.map(Stored::standing);
+        let mut fetch =
+            self.policy.record(resource.clone(), attempt, version, standing.as_ref(), Moment::now(), fastrand::f64());
+        let mut known = before.map(|before| &before.fetch).into_iter().chain(basis);
+        fetch.response_id = known.find(|known| known.response == fetch.response).map_or(0, |known| known.response_id);
+
+        let (body, parsed) = new_file.unzip();
+        let keeps_file = version.is_some() || fetch.answer().is_none();
+        let document = parsed.unwrap_or_else(|| if keeps_file { held.clone() } else { Document::None });
+        let event = match (basis.and_then(Fetch::answer), fetch.answer()) {
+            (Some(old), Some(new)) if old != new => {
+                let after = document.clone();
+                let differs = offload::run(offload::CHEAP, move || !held.compare(old, &after, new).is_empty()).await;
+                Some(if differs { Event::RulesChanged } else { Event::TextChanged })
+            }
+            _ => before.filter(|before| failure(&before.fetch) != failure(&fetch)).map(|_| Event::ReachChanged),
+        };
+        (NewFetch { claim: claim.clone(), fetch, body, event }, document)
+    }
+
+    fn observe(&self, fetch: &Fetch) {
+        let (outcome, cause): (&str, &str) = (fetch.outcome.into(), fetch.cause.map_or("", Into::into));
+        self.fetches.get_or_create(&[("outcome", outcome), ("cause", cause)]).inc();
+        self.durations.observe(fetch.duration as f64 / 1000.0);
+        tracing::debug!(
+            id = fetch.id,
+            file = fetch.resource.as_str(),
+            outcome,
+            cause,
+            status = fetch.status,
+            "fetched"
+        );
+    }
+}
+
+fn failure(fetch: &Fetch) -> Option<Outcome> {
+    fetch.failing_since.map(|_| fetch.outcome)
+}

@@ -1,0 +1,153 @@
+//! How two versions of a robots.txt differ in what they say to each agent. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::robots::timing::{Rate, Window};
+use crate::robots::{AgentRules, Directive, Key, Robots, Rule, Target};
+use crate::time::{DAY, HOUR, Millis, Moment};
+use crate::usage;
+
+/// Many agents that share many rules make the comparison quadratic, so it stops after this much work.
+const BUDGET: usize = 1 << 30;
+const COST_PER_LISTED_BYTE: usize = 256;
+/// How many rules a summary names.
+const SUMMARY_RULES: usize = 5;
+
+/// The differences in meaning between two files. Comments, order and spelling do not count.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    /// The agents that are told something else. `*` stands for all that neither file names.
+    pub agents: Vec<AgentChange>,
+    /// For a tdmrep.json: its reservations differ.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reservations_changed: bool,
+    /// The files are too large to compare for every agent. They count as changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+impl Comparison {
+    /// Whether the files are known to say the same.
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty() && !self.reservations_changed && !self.incomplete
+    }
+}
+
+/// What changed for one agent.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AgentChange {
+    /// The name as a file spells it.
+    #[schema(example = "ExampleBot")]
+    pub agent: String,
+    /// The change in words.
+    #[schema(example = "ExampleBot lost /shop; its delay went from 1 s to 10 s")]
+    pub summary: String,
+    /// Rules that only the later file gives it.
+    pub added: Vec<Rule<'static>>,
+    /// Rules that only the earlier file gave it.
+    pub removed: Vec<Rule<'static>>,
+    /// Its delay before, at noon UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub delay_before_ms: Option<i64>,
+    /// Its delay after, at noon UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub delay_after_ms: Option<i64>,
+}
+
+/// Compares what two files say to each agent that either names.
+pub fn robots(before: &Robots, after: &Robots) -> Comparison {
+    let names = before.names().chain(after.names()).chain(["*".into()]);
+    let names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
+    let (mut comparison, mut spent) = (Comparison::default(), 0);
+    for name in names.values() {
+        if spent > BUDGET {
+            comparison.incomplete = true;
+            break;
+        }
+        let (old, new) = (before.for_name(name), after.for_name(name));
+        let bytes = |rules: &AgentRules<'_, '_>| {
+            rules
+                .rules()
+                .map(|rule| 16 + rule.pattern.len())
+                .chain(rules.records().map(|record| 16 + record.value.len()))
+                .sum::<usize>()
+        };
+        spent += COST_PER_LISTED_BYTE * (bytes(&old) + bytes(&new)) + 64 * names.len();
+        comparison.agents.extend(agent_change(name, &old, &new));
+    }
+    comparison
+}
+
+fn agent_change(agent: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<AgentChange> {
+    let (added, removed) = (only_in(new, old), only_in(old, new));
+    let [delay_before_ms, delay_after_ms] = [old, new].map(|rules| rules.delay(Moment(DAY + 12 * HOUR)));
+    let changed = added.iter().map(|rule| (rule, "got")).chain(removed.iter().map(|rule| (rule, "no longer has")));
+    let mut parts: Vec<String> =
+        changed.take(SUMMARY_RULES).map(|(rule, verb)| describe(rule, verb, old, new)).collect();
+    if let more @ 1.. = added.len() + removed.len() - parts.len() {
+        parts.push(format!("{more} more rules changed"));
+    }
+    if delay_before_ms != delay_after_ms {
+        parts.push(format!("its delay went from {} to {}", seconds(delay_before_ms), seconds(delay_after_ms)));
+    }
+    if hours(old) != hours(new) {
+        parts.push("its visit times or timed rates changed".into());
+    }
+    let preferences = |rules: &AgentRules<'_, '_>| {
+        usage::statements(rules.records()).map(usage::Statement::meaning).collect::<BTreeSet<_>>()
+    };
+    if preferences(old) != preferences(new) {
+        parts.push("its usage preferences changed".into());
+    }
+    let colon = if added.is_empty() && removed.is_empty() { ":" } else { "" };
+    let summary = format!("{agent}{colon} {}", parts.join("; "));
+    (!parts.is_empty()).then(|| AgentChange {
+        agent: agent.into(),
+        summary,
+        added,
+        removed,
+        delay_before_ms,
+        delay_after_ms,
+    })
+}
+
+fn only_in(these: &AgentRules<'_, '_>, others: &AgentRules<'_, '_>) -> Vec<Rule<'static>> {
+    let mut seen: foldhash::HashSet<_> = others.rules().map(|rule| Rule { line: 0, ..rule }).collect();
+    these.rules().filter(|rule| seen.insert(Rule { line: 0, ..rule.clone() })).map(Rule::into_owned).collect()
+}
+
+/// Says "lost" or "gained" only where a path that the rule matches shows it.
+fn describe(rule: &Rule<'_>, verb: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> String {
+    let path = rule.pattern.trim_end_matches('$').replace('*', "");
+    let url = format!(
+        "{}/{}",
+        rule.origin.as_deref().unwrap_or("https://example.com"),
+        path.strip_prefix('/').unwrap_or(&path)
+    );
+    let pattern = &rule.pattern[..rule.pattern.len().min(200)];
+    match Target::parse(&url).map(|target| (old.check(&target).allowed(), new.check(&target).allowed())) {
+        Ok((true, false)) => format!("lost {pattern}"),
+        Ok((false, true)) => format!("gained {pattern}"),
+        _ if rule.directive == Directive::Allow => format!("{verb} Allow: {pattern}"),
+        _ => format!("{verb} Disallow: {pattern}"),
+    }
+}
+
+/// The windows of the day that limit an agent, each with its rate's delay if it has one.
+fn hours(rules: &AgentRules<'_, '_>) -> BTreeSet<(Window, Option<Millis>)> {
+    let windows = rules.records().filter_map(|record| match record.key {
+        Key::VisitTime => Some((Window::parse(record.value)?, None)),
+        Key::RequestRate => Rate::parse(record.value).and_then(|rate| Some((rate.window?, Some(rate.delay)))),
+        _ => None,
+    });
+    windows.collect()
+}
+
+fn seconds(delay: Option<Millis>) -> String {
+    delay.map_or("none".into(), |delay| format!("{} s", delay as f64 / 1000.0))
+}

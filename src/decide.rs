@@ -1,0 +1,201 @@
+//! May this agent fetch these URLs?
+
+mod decision;
+mod grind;
+mod judge;
+mod tally;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
+
+pub use decision::{Decision, Reason, Terms, Verdict};
+pub use grind::{evaluate_all, grind};
+pub use judge::{Question, evaluate, judge};
+pub use tally::Tally;
+
+use crate::cache::{Cache, Lookup, Setback};
+use crate::offload::{self, Breather};
+use crate::record::{FileKind, Resource};
+use crate::replica::Replica;
+use crate::robots::Target;
+use crate::time::Moment;
+
+/// After waiting this long for slow origins, a batch's other answers are made again.
+const LONG_WAIT: Duration = Duration::from_millis(250);
+
+/// Answers from the cache, and waits for what is not in it.
+pub struct Decider {
+    cache: Arc<Cache>,
+    replica: Arc<Replica>,
+}
+
+/// The file is not in memory, or is too costly to match on this thread.
+struct NotAtHand;
+
+/// A URL that must wait, and its place in the batch.
+type Waiting = (usize, Target<'static>);
+
+impl Decider {
+    /// A decider over this cache and these overrides.
+    pub fn new(cache: Arc<Cache>, replica: Arc<Replica>) -> Self {
+        Self { cache, replica }
+    }
+
+    /// Decides about one URL, waiting up to `wait` for its files.
+    #[inline]
+    pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
+        if let Ok(decision) = self.at_hand(question, target, Moment::now(), &mut 0) {
+            return decision;
+        }
+        let mut decision = Setback::Overloaded.into();
+        let waiting = vec![(0, target.clone().into_owned())];
+        Box::pin(self.wait_for(question, waiting, wait, std::slice::from_mut(&mut decision))).await;
+        decision
+    }
+
+    /// Decides about each URL in order, waiting up to `wait` for all their files.
+    pub async fn decide(&self, question: &Question, urls: &[impl AsRef<str>], wait: Duration) -> Vec<Decision> {
+        let (mut decisions, mut waiting) = (Vec::with_capacity(urls.len()), Vec::new());
+        self.each_at_hand(question, urls, |place, result| {
+            decisions.push(result.unwrap_or_else(|target| {
+                waiting.push((place, target.into_owned()));
+                Setback::Overloaded.into()
+            }));
+        })
+        .await;
+        if !waiting.is_empty() {
+            let started = Instant::now();
+            self.wait_for(question, waiting, wait, &mut decisions).await;
+            if started.elapsed() > LONG_WAIT {
+                self.each_at_hand(question, urls, |place, result| {
+                    if let Ok(decision) = result {
+                        decisions[place] = decision;
+                    }
+                })
+                .await;
+            }
+        }
+        decisions
+    }
+
+    async fn each_at_hand<'u>(
+        &self,
+        question: &Question,
+        urls: &'u [impl AsRef<str>],
+        mut take: impl FnMut(usize, Result<Decision, Target<'u>>),
+    ) {
+        let (mut now, mut breather) = (Moment::now(), Breather::default());
+        for (place, url) in urls.iter().map(AsRef::as_ref).enumerate() {
+            let mut cost = url.len() * offload::PER_BYTE;
+            let result = match Target::parse(url) {
+                Ok(target) => self.at_hand(question, &target, now, &mut cost).map_err(|NotAtHand| target),
+                Err(error) => Ok(Decision::explained(Verdict::Deny, Reason::InvalidUrl, error)),
+            };
+            take(place, result);
+            if breather.is_due_after(cost) {
+                tokio::task::yield_now().await;
+                now = Moment::now();
+            }
+        }
+    }
+
+    #[inline]
+    fn at_hand(
+        &self,
+        question: &Question,
+        target: &Target<'_>,
+        now: Moment,
+        cost: &mut usize,
+    ) -> Result<Decision, NotAtHand> {
+        let mut decision = judge(question, target, &self.replica.overrides(), now, |kind| {
+            let entry = self.cache.peek(&Resource::name(target.origin(), kind), now).ok_or(NotAtHand)?;
+            *cost += entry.document.cost(target.path().len());
+            if *cost < offload::CHEAP { Ok(Ok(entry)) } else { Err(NotAtHand) }
+        })?;
+        self.mark_if_behind(&mut decision);
+        Ok(decision)
+    }
+
+    /// Each origin is answered as its files arrive, so a batch never holds the files of all its origins.
+    /// A decision is left as it is if matching runs out of time.
+    async fn wait_for(&self, question: &Question, waiting: Vec<Waiting>, wait: Duration, decisions: &mut [Decision]) {
+        let (deadline, question) = (Instant::now() + wait, Arc::new(question.clone()));
+        let mut by_origin = HashMap::<String, Vec<Waiting>>::default();
+        for (place, target) in waiting {
+            by_origin.entry(target.origin().to_owned()).or_default().push((place, target));
+        }
+        let mut origins: FuturesUnordered<_> =
+            by_origin.into_iter().map(|(origin, targets)| self.origin(&question, origin, targets, deadline)).collect();
+        while let Some(answers) = origins.next().await {
+            for (place, mut decision) in answers {
+                self.mark_if_behind(&mut decision);
+                decisions[place] = decision;
+            }
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    /// Gets each file when some URL turns out to need it.
+    async fn origin(
+        &self,
+        question: &Arc<Question>,
+        origin: String,
+        mut targets: Vec<Waiting>,
+        deadline: Instant,
+    ) -> Vec<(usize, Decision)> {
+        let (mut answers, mut files) = (Vec::with_capacity(targets.len()), Files::default());
+        for kind in [FileKind::Robots, FileKind::Tdmrep] {
+            if targets.is_empty() {
+                break;
+            }
+            files.set(kind, self.cache.get(&Resource::name(&origin, kind), deadline).await);
+            let (question, held, overrides) = (question.clone(), files.clone(), self.replica.overrides().clone());
+            let now = Moment::now();
+            let work =
+                move |(place, target): Waiting| match judge(&question, &target, &overrides, now, |kind| held.get(kind))
+                {
+                    Ok(decision) => Ok((place, decision)),
+                    Err(_) => Err((place, target)),
+                };
+            let cost = |(_, target): &Waiting| files.cost(target);
+            for result in grind(std::mem::take(&mut targets), std::time::Instant::now(), cost, work).await {
+                match result {
+                    Ok(answer) => answers.push(answer),
+                    Err(unanswered) => targets.push(unanswered),
+                }
+            }
+        }
+        answers
+    }
+
+    #[inline]
+    fn mark_if_behind(&self, decision: &mut Decision) {
+        decision.stale |= self.replica.is_behind() && decision.verdict != Verdict::Defer;
+    }
+}
+
+/// Those of one origin's files that have been looked up.
+#[derive(Clone, Debug, Default)]
+pub struct Files([Option<Lookup>; 2]);
+
+impl Files {
+    /// Adds a file.
+    pub fn set(&mut self, kind: FileKind, lookup: Lookup) {
+        self.0[kind as usize] = Some(lookup);
+    }
+
+    /// A file for [`judge`], or else its kind.
+    pub fn get(&self, kind: FileKind) -> Result<Lookup, FileKind> {
+        self.0[kind as usize].clone().ok_or(kind)
+    }
+
+    /// An upper bound on the work of judging a URL by these files.
+    pub fn cost(&self, target: &Target<'_>) -> usize {
+        self.0.iter().flatten().flatten().map(|entry| entry.document.cost(target.path().len())).sum()
+    }
+}

@@ -1,0 +1,87 @@
+//! Runs the service until it is told to stop.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use actix_web::HttpServer;
+use anyhow::Context;
+use prometheus_client::registry::Registry;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use crate::api::{self, Access, Api};
+use crate::service::Service;
+use crate::settings::{LogFormat, Settings};
+
+/// How long requests in progress may take after a signal.
+const DRAIN_SECONDS: u64 = 25;
+
+/// Serves until SIGTERM or SIGINT, then finishes the requests and fetches in progress.
+pub fn serve(settings: &Settings) -> anyhow::Result<()> {
+    start_logging(settings);
+    // A third each for fetches and clients, so that neither can starve the other or the database of sockets.
+    let share = (rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) / 3) as usize;
+    let max_fetches = usize::from(settings.max_fetches.get()).min(share);
+    // Name look-ups that hang must leave threads for costly jobs.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(max_fetches + 512).enable_all().build()?;
+    let result = runtime.block_on(run(settings, max_fetches, share));
+    runtime.shutdown_background();
+    result
+}
+
+async fn run(settings: &Settings, max_fetches: usize, max_clients: usize) -> anyhow::Result<()> {
+    let access = Access::new(settings.keys()?, settings.no_auth);
+    let stop = stop_signal()?;
+    let mut registry = Registry::with_prefix("robotsd");
+    let service = Service::open(settings, max_fetches, &mut registry).await?;
+    let (cache, store, chores) =
+        (service.cache.clone(), service.store.clone(), service.start_chores(settings.retention));
+    let api = Api::new(service, access, registry);
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = settings.workers.map_or(cores, usize::from);
+    let server = HttpServer::new(move || api::app(&api))
+        .workers(workers)
+        .max_connections(max_clients.div_ceil(workers))
+        .keep_alive(Duration::from_secs(75))
+        .tcp_nodelay(true)
+        .shutdown_timeout(DRAIN_SECONDS)
+        .shutdown_signal(stop)
+        .bind(settings.listen)
+        .with_context(|| format!("cannot listen on {} (ROBOTSD_LISTEN)", settings.listen))?;
+    tracing::info!(url = format!("http://{}", server.addrs()[0]), version = env!("CARGO_PKG_VERSION"), "listening");
+    server.run().await?;
+
+    cache.drain().await;
+    drop(chores);
+    let _ = tokio::time::timeout(Duration::from_secs(5), store.close()).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// actix-web by itself drains on SIGTERM but not on SIGINT.
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("draining");
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+fn start_logging(settings: &Settings) {
+    let is_terminal = std::io::stderr().is_terminal();
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(is_terminal);
+    let filtered = tracing_subscriber::registry().with(settings.log.clone());
+    match (settings.log_format, is_terminal) {
+        (LogFormat::Json, _) | (LogFormat::Auto, false) => filtered.with(lines.json().flatten_event(true)).init(),
+        (LogFormat::Text, _) | (LogFormat::Auto, true) => filtered.with(lines).init(),
+    }
+}

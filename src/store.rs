@@ -1,0 +1,115 @@
+//! All SQL. Each query is written once and runs on SQLite and on Postgres.
+
+mod batcher;
+mod bodies;
+mod changes;
+mod claims;
+mod connect;
+mod fetches;
+mod overrides;
+mod paces;
+mod query;
+mod recording;
+mod retention;
+mod transaction;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_util::future::BoxFuture;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::registry::Registry;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+pub use batcher::Batcher;
+pub use bodies::Packed;
+pub use changes::{Change, ChangePage, Event};
+pub use claims::{Claim, ClaimAnswer};
+pub use connect::{DatabaseUrl, OpenError};
+pub use fetches::{FetchFilter, Order, Position, Stored};
+pub use overrides::OverrideFilter;
+pub use paces::PaceRow;
+pub use recording::NewFetch;
+
+use connect::Pools;
+use query::Query;
+use transaction::{Mode, Tx};
+
+/// The database did not do what was asked. The cause is in the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the database is unavailable")]
+pub struct StoreError;
+
+/// A handle to the database.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    pools: Pools,
+    /// A pooled socket belongs to the runtime that opened it, so all queries run on this one.
+    runtime: Handle,
+    /// Whether the last poll of the change log failed. While it is set, other work is refused without waiting.
+    down: AtomicBool,
+    failures: Counter,
+    /// Bounds the large files that are in memory while they wait to be parsed.
+    large_reads: Semaphore,
+}
+
+impl Store {
+    /// Connects and migrates.
+    pub async fn open(url: &DatabaseUrl, registry: &mut Registry) -> Result<Self, OpenError> {
+        let failures = Counter::default();
+        registry.register("store_failures", "Database transactions that failed", failures.clone());
+        let pools = Pools::open(url).await?;
+        Ok(Self(Arc::new(Shared {
+            pools,
+            runtime: Handle::current(),
+            down: AtomicBool::new(false),
+            failures,
+            large_reads: Semaphore::new(8),
+        })))
+    }
+
+    /// Whether the database is known to be unreachable.
+    pub fn is_down(&self) -> bool {
+        self.0.down.load(Ordering::Relaxed)
+    }
+
+    /// Closes every connection.
+    pub async fn close(&self) {
+        self.0.pools.close().await;
+    }
+
+    /// Runs `work` in one transaction with a deadline. It goes on even if the caller is dropped.
+    async fn transact<T, F>(&self, mode: Mode, work: F) -> Result<T, StoreError>
+    where
+        T: Send + 'static,
+        F: for<'t> FnOnce(&'t mut Tx) -> BoxFuture<'t, sqlx::Result<T>> + Send + 'static,
+    {
+        if mode != Mode::Poll && self.is_down() {
+            return Err(StoreError);
+        }
+        let shared = self.0.clone();
+        let task = self.0.runtime.spawn(async move {
+            let whole = async {
+                let mut tx = Tx::begin(&shared.pools, mode).await?;
+                let value = work(&mut tx).await?;
+                tx.commit().await.map(|()| value)
+            };
+            let result = tokio::time::timeout(mode.deadline(), whole).await;
+            let result = result.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into()));
+            let was_down = mode == Mode::Poll && shared.down.swap(result.is_err(), Ordering::Relaxed);
+            match (&result, was_down) {
+                (Err(error), false) => tracing::error!(%error, "a database transaction failed"),
+                (Ok(_), true) => tracing::info!("the database is back"),
+                _ => {}
+            }
+            result.map_err(|_| {
+                shared.failures.inc();
+                StoreError
+            })
+        });
+        task.await.unwrap_or(Err(StoreError))
+    }
+}

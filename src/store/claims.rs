@@ -1,0 +1,86 @@
+//! The expiring right to fetch a file, which keeps replicas from fetching it at once.
+
+use foldhash::{HashMap, HashSet};
+
+use super::fetches::{IN_FORCE, with_files};
+use super::{Mode, Query, Store, StoreError, Tx};
+use crate::record::Resource;
+use crate::time::{Millis, Moment};
+
+/// One attempt's claim on a file.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    resource: Resource,
+    token: i64,
+}
+
+impl Claim {
+    /// A claim that is not yet taken.
+    pub fn new(resource: Resource) -> Self {
+        Self { resource, token: fastrand::i64(..) }
+    }
+}
+
+/// What came of asking for a claim.
+#[derive(Clone, Copy, Debug)]
+pub struct ClaimAnswer {
+    /// Whether it is ours.
+    pub held: bool,
+    /// The file's current record, read after the claim, so that a fetch that has just ended is not missed.
+    pub latest_id: Option<i64>,
+}
+
+impl Store {
+    /// Takes or renews each claim, unless another one on its file is still running. A file may occur only once.
+    pub async fn claim(&self, claims: Vec<Claim>, length: Millis) -> Result<Vec<ClaimAnswer>, StoreError> {
+        self.transact(Mode::Volatile, move |tx| {
+            Box::pin(async move {
+                let take = Query::new(
+                    "INSERT INTO claims (resource, token, expires_at) SELECT resource, token, {now} + $1 FROM {batch} WHERE true
+                     ON CONFLICT (resource) DO UPDATE SET token = excluded.token, expires_at = excluded.expires_at
+                     WHERE claims.token = excluded.token OR claims.expires_at <= {now}
+                     RETURNING token",
+                );
+                let held = tokens(tx, take.int(length), claims.iter().collect()).await?;
+                let files: Vec<_> = claims.iter().map(|claim| (claim.resource.clone(), Moment::NEVER)).collect();
+                let latest = Query::new(format!("SELECT w.resource, f.id FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE})"));
+                let latest: HashMap<String, i64> = tx.all(with_files(latest, &files)).await?.into_iter().collect();
+                let answer = |claim: &Claim| ClaimAnswer {
+                    held: held.contains(&claim.token),
+                    latest_id: latest.get(claim.resource.as_str()).copied(),
+                };
+                Ok(claims.iter().map(answer).collect())
+            })
+        })
+        .await
+    }
+
+    /// Gives up claims without a record.
+    pub async fn unclaim(&self, claims: Vec<Claim>) -> Result<Vec<bool>, StoreError> {
+        self.transact(Mode::Volatile, |tx| Box::pin(async move { end(tx, claims.iter().collect()).await })).await
+    }
+}
+
+/// Ends claims, and says of each whether it was still held.
+pub(super) async fn end(tx: &mut Tx, claims: Vec<&Claim>) -> sqlx::Result<Vec<bool>> {
+    // A DELETE locks rows in an order of its own choosing, so this upsert takes the locks first, in ours.
+    let lock = Query::new(
+        "INSERT INTO claims (resource, token, expires_at) SELECT resource, token, 0 FROM {batch} WHERE true
+         ON CONFLICT (resource) DO UPDATE SET token = excluded.token WHERE false RETURNING token",
+    );
+    let had_vanished = tokens(tx, lock, claims.clone()).await?;
+    let delete = Query::new(
+        "DELETE FROM claims WHERE (resource, token) IN (SELECT resource, token FROM {batch}) RETURNING token",
+    );
+    let deleted = tokens(tx, delete, claims.clone()).await?;
+    Ok(claims.iter().map(|claim| deleted.contains(&claim.token) && !had_vanished.contains(&claim.token)).collect())
+}
+
+/// Runs a query over claims in the order of their files, which avoids deadlocks.
+async fn tokens(tx: &mut Tx, query: Query, mut claims: Vec<&Claim>) -> sqlx::Result<HashSet<i64>> {
+    claims.sort_unstable_by_key(|claim| &claim.resource);
+    let query = query
+        .texts("resource", claims.iter().map(|claim| claim.resource.as_str()))
+        .ints("token", claims.iter().map(|claim| claim.token));
+    Ok(tx.all::<(i64,)>(query).await?.into_iter().map(|(token,)| token).collect())
+}

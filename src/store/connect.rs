@@ -1,0 +1,167 @@
+//! Opens and migrates a database.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use sqlx::migrate::MigrateError;
+use sqlx::pool::PoolOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
+use sqlx::{ConnectOptions, Connection, Database, Executor, Pool, Postgres, Sqlite};
+
+use super::Mode;
+
+/// Where the data lives.
+#[derive(Clone)]
+pub enum DatabaseUrl {
+    /// A SQLite file.
+    Sqlite(PathBuf),
+    /// A Postgres database.
+    Postgres(Box<PgConnectOptions>),
+}
+
+impl FromStr for DatabaseUrl {
+    type Err = String;
+
+    fn from_str(url: &str) -> Result<Self, String> {
+        match url.split_once(':') {
+            Some(("sqlite", rest)) if rest.contains(":memory:") || rest.contains("mode=memory") => {
+                Err("an in-memory database would lose every record; give a file, like sqlite://robotsd.db".into())
+            }
+            Some(("sqlite", _)) => match SqliteConnectOptions::from_str(url) {
+                Ok(options) if options.get_filename() != "" => Ok(Self::Sqlite(options.get_filename().into())),
+                _ => Err("it is not of the form sqlite://PATH".into()),
+            },
+            Some(("postgres" | "postgresql", _)) => match url.parse() {
+                Ok(options) => Ok(Self::Postgres(Box::new(options))),
+                Err(_) => Err("it is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE".into()),
+            },
+            _ => Err("it must start with sqlite:// or postgres://".into()),
+        }
+    }
+}
+
+/// Shows the place without any credentials.
+impl fmt::Display for DatabaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => write!(f, "sqlite://{}", path.display()),
+            Self::Postgres(at) => {
+                write!(f, "postgres://{}:{}/{}", at.get_host(), at.get_port(), at.get_database().unwrap_or_default())
+            }
+        }
+    }
+}
+
+/// Why a database cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// It has a migration that this version lacks.
+    #[error("it was written by a newer robotsd (schema version {0}); upgrade this one or restore a backup")]
+    Newer(i64),
+    /// A migration failed.
+    #[error("{0}")]
+    Migration(MigrateError),
+    /// It cannot be reached.
+    #[error("{0}")]
+    Connection(sqlx::Error),
+}
+
+impl From<MigrateError> for OpenError {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::VersionMissing(version) => Self::Newer(version),
+            error => Self::Migration(error),
+        }
+    }
+}
+
+impl From<sqlx::Error> for OpenError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Connection(error)
+    }
+}
+
+pub(super) enum Pools {
+    Sqlite(Lanes<Sqlite>),
+    Postgres(Lanes<Postgres>),
+}
+
+/// Separate pools, so that slow reads hold up neither writes nor the poll for changes.
+pub(super) struct Lanes<DB: Database> {
+    poll: Pool<DB>,
+    read: Pool<DB>,
+    write: Pool<DB>,
+}
+
+impl<DB: Database> Lanes<DB> {
+    fn new(options: <DB::Connection as Connection>::Options, writers: u32) -> Self {
+        let pool = |size| {
+            let pool = PoolOptions::new().max_connections(size).acquire_timeout(Mode::Bulk.deadline());
+            pool.acquire_slow_threshold(Mode::Bulk.deadline()).connect_lazy_with(options.clone())
+        };
+        Self { poll: pool(1), read: pool(4), write: pool(writers) }
+    }
+
+    pub fn pool(&self, mode: Mode) -> &Pool<DB> {
+        match mode {
+            Mode::Poll => &self.poll,
+            Mode::Read | Mode::Scan => &self.read,
+            Mode::Write | Mode::Volatile | Mode::Bulk => &self.write,
+        }
+    }
+
+    async fn close(&self) {
+        tokio::join!(self.poll.close(), self.read.close(), self.write.close());
+    }
+}
+
+impl Pools {
+    pub async fn open(url: &DatabaseUrl) -> Result<Self, OpenError> {
+        match url {
+            DatabaseUrl::Sqlite(path) => open_sqlite(path).await.map(Self::Sqlite),
+            DatabaseUrl::Postgres(options) => open_postgres((**options).clone()).await.map(Self::Postgres),
+        }
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Self::Sqlite(lanes) => lanes.close().await,
+            Self::Postgres(lanes) => lanes.close().await,
+        }
+    }
+}
+
+async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).map_err(sqlx::Error::from)?;
+    }
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .create_if_missing(true)
+        .journal_mode(SqliteJournalMode::Wal)
+        .pragma("cache_size", "-8192")
+        .pragma("wal_autocheckpoint", "8192")
+        .disable_statement_logging();
+    let mut connection = options.connect().await?;
+    sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
+    // A file has one service, so any claim is left from a crash.
+    connection.execute("DELETE FROM claims").await?;
+    connection.close().await?;
+    Ok(Lanes::new(options, 1))
+}
+
+async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, OpenError> {
+    // PgBouncer in transaction mode keeps no named statements or session locks, and refuses extra_float_digits.
+    let options = options.statement_cache_capacity(0).extra_float_digits(None).disable_statement_logging();
+    let connecting = tokio::time::timeout(Duration::from_secs(15), options.connect()).await;
+    let mut connection = connecting.map_err(|elapsed| sqlx::Error::from(std::io::Error::from(elapsed)))??;
+    let mut tx = connection.begin().await?;
+    tx.execute("SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(9309)").await?;
+    sqlx::migrate!("migrations/postgres").set_locking(false).run(&mut *tx).await?;
+    tx.commit().await?;
+    connection.close().await?;
+    Ok(Lanes::new(options, 5))
+}

@@ -1,0 +1,155 @@
+//! Reads and writes overrides.
+
+use super::changes::{self, Change, Event};
+use super::{Mode, Query, Store, StoreError, Tx};
+use crate::overrides::{Action, Override};
+use crate::time::Moment;
+
+const COLUMNS: &str =
+    "id, host, subdomains, path, agent, action, delay_ms, note, created_at, created_by, expires_at, ended_at, ended_by";
+
+type OverrideRow = (
+    i64,
+    String,
+    i16,
+    Option<String>,
+    Option<String>,
+    Action,
+    Option<i64>,
+    String,
+    Moment,
+    Option<String>,
+    Option<Moment>,
+    Option<Moment>,
+    Option<String>,
+);
+
+/// Which overrides to list.
+#[derive(Clone, Debug, Default)]
+pub struct OverrideFilter {
+    /// Only those made for this host.
+    pub host: Option<String>,
+    /// Only those that have neither ended nor expired by this time.
+    pub live_at: Option<Moment>,
+}
+
+impl Store {
+    /// Stores all of the overrides or none, and returns them with their ids.
+    pub async fn add_overrides(&self, mut new: Vec<Override>) -> Result<Vec<Override>, StoreError> {
+        self.transact(Mode::Bulk, |tx| {
+            Box::pin(async move {
+                let ids = tx.new_ids("override_ids", new.len()).await?;
+                new.iter_mut().zip(ids).for_each(|(new, id)| new.id = id);
+                let query = Query::new(
+                    "INSERT INTO overrides (id, host, subdomains, path, agent, action, delay_ms, note, created_at,
+                                            created_by, expires_at)
+                     SELECT * FROM {batch}",
+                )
+                .ints("id", new.iter().map(|new| new.id))
+                .texts("host", new.iter().map(|new| &*new.host))
+                .ints("subdomains", new.iter().map(|new| i64::from(new.subdomains)))
+                .texts("path", new.iter().map(|new| new.path.as_deref()))
+                .texts("agent", new.iter().map(|new| new.agent.as_deref()))
+                .ints("verb", new.iter().map(|new| new.action as i64))
+                .ints("delay_ms", new.iter().map(|new| new.delay_ms))
+                .texts("note", new.iter().map(|new| &*new.note))
+                .ints("created_at", new.iter().map(|new| new.created_at.0))
+                .texts("created_by", new.iter().map(|new| new.created_by.as_deref()))
+                .ints("expires_at", new.iter().map(|new| Some(new.expires_at?.0)));
+                tx.run(query).await?;
+                let created = |new: &Override| Change::new(new.created_at, Event::OverrideCreated, new.id, None);
+                changes::append(tx, &new.iter().map(created).collect::<Vec<_>>()).await?;
+                Ok(new)
+            })
+        })
+        .await
+    }
+
+    /// Ends an override, unless it is over already, and returns it.
+    pub async fn end_override(&self, id: i64, by: Option<String>, now: Moment) -> Result<Option<Override>, StoreError> {
+        self.transact(Mode::Bulk, move |tx| {
+            Box::pin(async move {
+                let query = Query::new(format!(
+                    "UPDATE overrides SET ended_at = $1, ended_by = $2 WHERE id = $3 AND {LIVE} RETURNING {COLUMNS}"
+                ));
+                match read(tx, query.int(now.0).text(by.as_deref()).int(id)).await?.pop() {
+                    Some(ended) => {
+                        changes::append(tx, &[Change::new(now, Event::OverrideEnded, id, None)]).await?;
+                        Ok(Some(ended))
+                    }
+                    None => Ok(by_ids(tx, vec![id]).await?.pop()),
+                }
+            })
+        })
+        .await
+    }
+
+    /// One override, live or not.
+    pub async fn find_override(&self, id: i64) -> Result<Option<Override>, StoreError> {
+        Ok(self.transact(Mode::Read, move |tx| Box::pin(by_ids(tx, vec![id]))).await?.pop())
+    }
+
+    /// Up to `limit` overrides with an id below `before`, newest first.
+    pub async fn overrides(
+        &self,
+        filter: OverrideFilter,
+        before: i64,
+        limit: usize,
+    ) -> Result<Vec<Override>, StoreError> {
+        let host = if filter.host.is_some() { "host = $2" } else { "$2 IS NULL" };
+        let query = Query::new(format!(
+            "SELECT {COLUMNS} FROM overrides WHERE ($1 IS NULL OR {LIVE}) AND {host} AND id < $3 ORDER BY id DESC LIMIT $4"
+        ));
+        let query = query.int(filter.live_at.map(|at| at.0)).text(filter.host.as_deref()).int(before).int(limit as i64);
+        self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
+    }
+
+    /// Every override ever made for these hosts.
+    pub async fn overrides_of(&self, hosts: impl IntoIterator<Item = &str>) -> Result<Vec<Override>, StoreError> {
+        let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE host IN (SELECT host FROM {{batch}})"));
+        let query = query.texts("host", hosts);
+        self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
+    }
+
+    /// The live overrides, and the place in the change log that they reflect.
+    pub async fn live_overrides(&self, now: Moment) -> Result<(Vec<Override>, i64), StoreError> {
+        self.transact(Mode::Scan, move |tx| {
+            Box::pin(async move {
+                let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE {LIVE}")).int(now.0);
+                Ok((read(tx, query).await?, tx.counter("changes").await?))
+            })
+        })
+        .await
+    }
+}
+
+const LIVE: &str = "(ended_at IS NULL AND (expires_at IS NULL OR expires_at > $1))";
+
+pub(super) async fn by_ids(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<Vec<Override>> {
+    let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE id IN (SELECT id FROM {{batch}})"));
+    read(tx, query.ints("id", ids)).await
+}
+
+async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Override>> {
+    let overrides = tx.all::<OverrideRow>(query).await?.into_iter().map(|row| {
+        let (id, host, subdomains, path, agent, action, delay_ms, note, ..) = row;
+        let (.., created_at, created_by, expires_at, ended_at, ended_by) = row;
+        let subdomains = subdomains != 0;
+        Override {
+            id,
+            host,
+            subdomains,
+            path,
+            agent,
+            action,
+            delay_ms,
+            note,
+            created_at,
+            created_by,
+            expires_at,
+            ended_at,
+            ended_by,
+        }
+    });
+    Ok(overrides.collect())
+}

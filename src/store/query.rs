@@ -1,0 +1,158 @@
+//! A statement, written once, in either dialect.
+//!
+//! A query may use three placeholders:
+//! - `{batch}`: a table `w` of the columns given to [`Query::ints`] and its like
+//! - `{now}`: the database's clock in milliseconds
+//! - `{skip_locked}`: locks the selected rows, leaving out those that are locked already
+
+use serde::Serialize;
+use sqlx::Arguments;
+use sqlx::postgres::PgArguments;
+use sqlx::sqlite::SqliteArguments;
+
+enum Value {
+    Int(Option<i64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+enum Column {
+    Int(Vec<Option<i64>>),
+    Text(Vec<Option<String>>),
+    Bytes(Vec<Option<Vec<u8>>>),
+}
+
+impl Column {
+    fn len(&self) -> usize {
+        match self {
+            Self::Int(values) => values.len(),
+            Self::Text(values) => values.len(),
+            Self::Bytes(values) => values.len(),
+        }
+    }
+}
+
+/// A macro, because the drivers' argument types share no trait that takes these values.
+macro_rules! add_values {
+    ($arguments:ident, $values:expr) => {
+        for value in $values {
+            match value {
+                Value::Int(value) => $arguments.add(value),
+                Value::Text(value) => $arguments.add(value),
+                Value::Bytes(value) => $arguments.add(value),
+            }
+            .map_err(sqlx::Error::Encode)?;
+        }
+    };
+}
+
+/// One cell of a batch as SQLite receives it, inside JSON.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Cell<'a> {
+    Int(Option<i64>),
+    Text(Option<&'a str>),
+    Hex(Option<String>),
+}
+
+/// A statement with its parameters. Only text written in this module tree may go into `text`.
+pub(super) struct Query {
+    text: String,
+    values: Vec<Value>,
+    columns: Vec<(&'static str, Column)>,
+}
+
+impl Query {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), values: Vec::new(), columns: Vec::new() }
+    }
+
+    /// Binds the next `$n` to an integer.
+    pub fn int(mut self, value: impl Into<Option<i64>>) -> Self {
+        self.values.push(Value::Int(value.into()));
+        self
+    }
+
+    /// Binds the next `$n` to text.
+    pub fn text<'a>(mut self, value: impl Into<Option<&'a str>>) -> Self {
+        self.values.push(Value::Text(value.into().map(str::to_owned)));
+        self
+    }
+
+    /// Binds the next `$n` to bytes.
+    pub fn bytes(mut self, value: &[u8]) -> Self {
+        self.values.push(Value::Bytes(value.to_vec()));
+        self
+    }
+
+    pub fn ints<T: Into<Option<i64>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
+        self.column(name, Column::Int(values.into_iter().map(Into::into).collect()))
+    }
+
+    pub fn texts<'a, T: Into<Option<&'a str>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
+        self.column(name, Column::Text(values.into_iter().map(|value| value.into().map(str::to_owned)).collect()))
+    }
+
+    pub fn blobs<T: Into<Option<Vec<u8>>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
+        self.column(name, Column::Bytes(values.into_iter().map(Into::into).collect()))
+    }
+
+    /// Adds a column to `{batch}`.
+    fn column(mut self, name: &'static str, column: Column) -> Self {
+        self.columns.push((name, column));
+        self
+    }
+
+    pub fn has_empty_batch(&self) -> bool {
+        self.columns.first().is_some_and(|(_, column)| column.len() == 0)
+    }
+
+    pub fn for_sqlite(self) -> sqlx::Result<(String, SqliteArguments)> {
+        let mut arguments = SqliteArguments::default();
+        let selected = self.columns.iter().enumerate().map(|(at, (name, column))| match column {
+            Column::Bytes(_) => format!("unhex(value ->> {at}) AS {name}"),
+            _ => format!("value ->> {at} AS {name}"),
+        });
+        let selected = selected.collect::<Vec<_>>().join(", ");
+        let text = self
+            .text
+            .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${})) AS w", self.values.len() + 1))
+            .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
+            .replace("{skip_locked}", "");
+        add_values!(arguments, self.values);
+        if let Some((_, first)) = self.columns.first() {
+            let row = |row: usize| -> Vec<Cell<'_>> {
+                let cells = self.columns.iter().map(|(_, column)| match column {
+                    Column::Int(values) => Cell::Int(values[row]),
+                    Column::Text(values) => Cell::Text(values[row].as_deref()),
+                    Column::Bytes(values) => Cell::Hex(values[row].as_ref().map(hex::encode)),
+                });
+                cells.collect()
+            };
+            let rows = serde_json::to_string(&(0..first.len()).map(row).collect::<Vec<_>>());
+            arguments.add(rows.expect("cells are plain data")).map_err(sqlx::Error::Encode)?;
+        }
+        Ok((text, arguments))
+    }
+
+    pub fn for_postgres(self) -> sqlx::Result<(String, PgArguments)> {
+        let mut arguments = PgArguments::default();
+        let arrays: Vec<_> = (1..=self.columns.len()).map(|at| format!("${}", self.values.len() + at)).collect();
+        let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
+        let text = self
+            .text
+            .replace("{batch}", &format!("unnest({}) AS w({})", arrays.join(", "), names.join(", ")))
+            .replace("{now}", "(date_part('epoch', clock_timestamp()) * 1000)::bigint")
+            .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED");
+        add_values!(arguments, self.values);
+        for (_, column) in self.columns {
+            match column {
+                Column::Int(values) => arguments.add(values),
+                Column::Text(values) => arguments.add(values),
+                Column::Bytes(values) => arguments.add(values),
+            }
+            .map_err(sqlx::Error::Encode)?;
+        }
+        Ok((text, arguments))
+    }
+}

@@ -1,0 +1,83 @@
+//! Writes fetch records.
+
+use super::changes::{self, Change, Event};
+use super::fetches::file_key;
+use super::{Claim, Mode, Packed, Query, Store, StoreError, Tx, bodies, claims};
+use crate::record::Fetch;
+
+/// A fetch to record.
+#[derive(Debug)]
+pub struct NewFetch {
+    /// The claim that it was made under.
+    pub claim: Claim,
+    /// The record. Its `id` is ignored; a `response_id` of 0 says that the response is new.
+    pub fetch: Fetch,
+    /// Its file, unless the answer before had the same.
+    pub body: Option<Packed>,
+    /// What it changed.
+    pub event: Option<Event>,
+}
+
+impl Store {
+    /// Commits fetches together and returns them with their ids. One that lost its claim comes back `superseded`.
+    pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<Fetch>, StoreError> {
+        self.transact(Mode::Write, |tx| {
+            Box::pin(async move {
+                let held = claims::end(tx, new.iter().map(|new| &new.claim).collect()).await?;
+                let ids = tx.new_ids("fetch_ids", new.len()).await?;
+                for ((NewFetch { fetch, event, .. }, id), held) in new.iter_mut().zip(ids).zip(held) {
+                    (fetch.id, fetch.superseded) = (id, !held);
+                    *event = event.filter(|_| held);
+                    if fetch.response_id == 0 || !held {
+                        fetch.response_id = id;
+                    }
+                }
+                let files = new.iter().filter_map(|new| Some((new.fetch.response.version?.sha256, new.body.as_ref()?)));
+                bodies::insert(tx, files.collect()).await?;
+                let changes = new.iter().filter_map(|NewFetch { fetch, event, .. }| {
+                    Some(Change::new(fetch.at, (*event)?, fetch.id, Some(fetch.resource.clone())))
+                });
+                let changes: Vec<_> = changes.collect();
+                let fetches: Vec<_> = new.into_iter().map(|new| new.fetch).collect();
+                insert_responses(tx, fetches.iter().filter(|fetch| fetch.response_id == fetch.id).collect()).await?;
+                insert_fetches(tx, &fetches).await?;
+                changes::append(tx, &changes).await?;
+                Ok(fetches)
+            })
+        })
+        .await
+    }
+}
+
+async fn insert_responses(tx: &mut Tx, fetches: Vec<&Fetch>) -> sqlx::Result<()> {
+    let versions = || fetches.iter().map(|fetch| fetch.response.version);
+    let query = Query::new("INSERT INTO responses (id, resource, details, sha256, truncated) SELECT * FROM {batch}")
+        .ints("id", fetches.iter().map(|fetch| fetch.id))
+        .texts("resource", fetches.iter().map(|fetch| fetch.resource.as_str()))
+        .texts("details", fetches.iter().map(|fetch| fetch.response.json()))
+        .blobs("sha256", versions().map(|version| Some(version?.sha256.0.to_vec())))
+        .ints("truncated", versions().map(|version| i64::from(version.is_some_and(|version| version.truncated))));
+    tx.run(query).await
+}
+
+async fn insert_fetches(tx: &mut Tx, fetches: &[Fetch]) -> sqlx::Result<()> {
+    let query = Query::new(
+        "INSERT INTO fetches (id, file_key, fetched_at, expires_at, response_id, basis_id, failing_since, duration_ms,
+                              outcome, superseded, status, cause, address)
+         SELECT * FROM {batch}",
+    )
+    .ints("id", fetches.iter().map(|fetch| fetch.id))
+    .ints("file_key", fetches.iter().map(|fetch| file_key(&fetch.resource)))
+    .ints("fetched_at", fetches.iter().map(|fetch| fetch.at.0))
+    .ints("expires_at", fetches.iter().map(|fetch| fetch.expires_at.0))
+    .ints("response_id", fetches.iter().map(|fetch| fetch.response_id))
+    .ints("basis_id", fetches.iter().map(|fetch| fetch.basis_id))
+    .ints("failing_since", fetches.iter().map(|fetch| Some(fetch.failing_since?.0)))
+    .ints("duration_ms", fetches.iter().map(|fetch| fetch.duration.min(i32::MAX.into())))
+    .ints("outcome", fetches.iter().map(|fetch| fetch.outcome as i64))
+    .ints("superseded", fetches.iter().map(|fetch| i64::from(fetch.superseded)))
+    .ints("status", fetches.iter().map(|fetch| fetch.status.map(i64::from)))
+    .ints("cause", fetches.iter().map(|fetch| Some(fetch.cause? as i64)))
+    .texts("address", fetches.iter().map(|fetch| fetch.address.as_deref()));
+    tx.run(query).await
+}
