@@ -19,6 +19,7 @@ use crate::robots::MAX_FILE_BYTES;
 use resolve::Resolver;
 
 const MAX_REDIRECTS: usize = 10;
+const GZIP_MAGIC: [u8; 3] = [0x1F, 0x8B, 0x08];
 const MAX_KEPT_TEXT: usize = 2048;
 const KEPT_HEADERS: [&str; 7] =
     ["content-type", "etag", "last-modified", "cache-control", "expires", "retry-after", "cf-mitigated"];
@@ -188,15 +189,17 @@ async fn read_body(mut response: reqwest::Response) -> Result<Reply, Failure> {
             return Err(Failure::new(Cause::Body, format!("the content encoding {coding:?} is not supported")));
         }
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| Failure::of(error, Cause::Body))? {
+    let (mut body, mut truncated) = (Vec::new(), false);
+    while !truncated && let Some(chunk) = response.chunk().await.map_err(|error| Failure::of(error, Cause::Body))? {
         let room = MAX_FILE_BYTES - body.len();
         body.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        if chunk.len() > room {
-            return Ok(Reply::File { body, truncated: true });
-        }
+        truncated = chunk.len() > room;
     }
-    Ok(Reply::File { body, truncated: false })
+    // Of two Content-Encoding lines, reqwest obeys the first and removes both.
+    if body.starts_with(&GZIP_MAGIC) {
+        return Err(Failure::new(Cause::Body, "the body is still gzip after decoding"));
+    }
+    Ok(Reply::File { body, truncated })
 }
 
 fn redirect_target(from: &Url, headers: &HeaderMap) -> Result<Url, Failure> {

@@ -65,6 +65,8 @@ async fn run(settings: &Settings, max_fetches: usize, max_clients: usize) -> any
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Once SIGXFSZ has a handler, a file that may not grow fails its write and no longer ends the process.
+    drop(signal(SignalKind::from_raw(25))?);
     Ok(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         tracing::info!("draining");

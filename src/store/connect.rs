@@ -156,6 +156,8 @@ async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
 async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, OpenError> {
     // PgBouncer in transaction mode keeps no named statements or session locks, and refuses extra_float_digits.
     let options = options.statement_cache_capacity(0).extra_float_digits(None).disable_statement_logging();
+    let name = options.get_application_name().unwrap_or("robotsd").to_owned();
+    let options = options.application_name(&name);
     let connecting = tokio::time::timeout(Duration::from_secs(15), options.connect()).await;
     let mut connection = connecting.map_err(|elapsed| sqlx::Error::from(std::io::Error::from(elapsed)))??;
     let mut tx = connection.begin().await?;

@@ -1,0 +1,101 @@
+//! Audits against what was answered live.
+
+use robotsd::time::Moment;
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::support::*;
+
+/// A live answer that no fetch overlapped, and so has one certain time.
+async fn settled_answer(service: &Service, url: &str) -> (Moment, Value) {
+    let mut found = None;
+    eventually("a quiet moment", async || {
+        let activity = async || (service.metric("flights").await, service.metric("fetches_total").await);
+        let (before, at) = (activity().await, Moment::now());
+        found = Some((at, service.check_all(&[url.into()]).await.remove(0)));
+        before.0 == 0 && activity().await == before
+    })
+    .await;
+    found.unwrap()
+}
+
+#[tokio::test]
+async fn every_audit_equals_the_answer_that_was_given_live() {
+    let mut random = fastrand::Rng::with_seed(9309);
+    let site = Site::new(RULES);
+    let mut service = Service::start(&[("ttl", "700ms"), ("retry", "400ms")]).await;
+    let (mut orders, mut visits, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+    for step in 0..90 {
+        let path = random.choice(["/a", "/b", "/cart"]).unwrap();
+        match random.u8(..12) {
+            0..3 => _ = site.serve(Reply::ok(format!("User-agent: *\nCrawl-delay: {step}\nDisallow: {path}"))),
+            3..5 => _ = site.serve(Reply::new(random.choice([403, 404, 503]).unwrap(), "")),
+            5 => orders.push(
+                service
+                    .order(json!({"host": site.host, "path": path, "action": random.choice(["deny", "allow"])}))
+                    .await,
+            ),
+            6 => orders.push(service.order(json!({"host": site.host, "action": "delay", "delay_ms": 50_000})).await),
+            7 | 8 if !orders.is_empty() => {
+                _ = service.delete(&format!("/v1/overrides/{}", orders.remove(0)["id"])).await
+            }
+            9 => service.restart().await,
+            _ => sleep(400).await,
+        }
+        let url = site
+            .url(random.choice(["/a", "/b", "/cart"]).unwrap())
+            .replace("://", random.choice(["://", "://www."]).unwrap());
+        let (at, answer) = settled_answer(&service, &url).await;
+        sleep(2).await;
+        visits.push(json!({"url": url, "at": at}));
+        answers.push(answer);
+    }
+    for (field, value) in [("stale", json!(true)), ("reason", json!("override")), ("reason", json!("rule"))] {
+        assert!(answers.iter().any(|answer| answer[field] == value), "the run never met {field} = {value}");
+    }
+
+    service.settings.extend([("ttl".into(), "24h".into()), ("forbidden".into(), "deny".into())]);
+    service.restart().await;
+    let hits = site.hits();
+    let results = service.results("/v1/audits", json!({"visits": visits})).await;
+    for (mut audited, mut live) in results.as_array().unwrap().iter().cloned().zip(answers) {
+        for field in ["too_soon", "gap_ms", "retry_after_ms"] {
+            (audited[field], live[field]) = (Value::Null, Value::Null);
+        }
+        assert_eq!(audited, live);
+    }
+    assert_eq!(site.hits(), hits);
+}
+
+#[tokio::test]
+async fn a_visit_is_judged_by_the_record_that_it_cites_and_a_bad_one_spoils_only_itself() {
+    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let before = moment().await;
+    let told = service.check(&site.origin).await["fetch_id"].take();
+    let foreign = service.check(&site.twin(1, "/")).await["fetch_id"].take();
+    service.refresh(&site.serve(RULES).origin).await;
+    let (url, at) = (site.url("/cart"), moment().await);
+    let visits = json!([
+        {"url": url, "at": at}, {"url": url, "at": at, "fetch_id": told}, {"url": url, "at": before},
+        {"url": url, "at": at, "fetch_id": foreign}, {"url": url, "at": "2026-03-03 09:00"},
+        {"url": url, "at": "2999-01-01T00:00:00Z"}, {"url": "cart", "at": at},
+    ]);
+    assert_has!(service.results("/v1/audits", json!({"visits": visits})).await, [
+        {"verdict": "deny"}, {"verdict": "allow", "fetch_id": told}, {"verdict": "unknown", "allowed": false, "reason": "no_record"},
+        {"reason": "invalid_visit"}, {"reason": "invalid_visit"},
+        {"detail": "at: the time is in the future; check its zone"}, {"verdict": "unknown", "reason": "invalid_url"}
+    ]);
+}
+
+#[tokio::test]
+async fn visits_closer_than_the_delay_are_pointed_out_in_any_order() {
+    let (site, service) = (Site::new("User-agent: *\nCrawl-delay: 0.5"), Service::start(&[]).await);
+    service.check_all(&[site.url("/"), site.twin(1, "/")]).await;
+    let now = Moment::now();
+    let visits = [(site.url("/c"), 700), (site.url("/a"), 0), (site.twin(1, "/"), 10), (site.url("/b"), 500)];
+    let visits = visits.map(|(url, later)| json!({"url": url, "at": now + later}));
+    assert_has!(
+        service.results("/v1/audits", json!({"visits": visits})).await,
+        [{"too_soon": true, "gap_ms": 200}, {"too_soon": null}, {"too_soon": null}, {"too_soon": null}]
+    );
+}

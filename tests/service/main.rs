@@ -1,0 +1,19 @@
+//! The built program, from outside. It runs on SQLite, or on Postgres under `scripts/with-postgres`.
+//! Tests that only Postgres can pass are ignored unless asked for.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod audits;
+mod caching;
+mod faults;
+mod fetching;
+mod guard;
+mod history;
+mod overrides;
+mod pacing;
+mod purposes;
+mod replicas;
+mod requests;
+mod running;
