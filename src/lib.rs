@@ -9,6 +9,7 @@
 //! | Memory | [`cache`] |
 //! | The outside | [`fetch`], [`store`], [`offload`] |
 //! | Pure | [`robots`], [`page`], [`usage`], [`compare`], [`overrides`], [`record`], [`time`] |
+//! | Pure, for site owners | [`generate`], [`lint`], [`logs`], [`directory`] |
 
 pub mod api;
 pub mod audit;
@@ -16,9 +17,13 @@ pub mod cache;
 pub mod cli;
 pub mod compare;
 pub mod decide;
+pub mod directory;
 pub mod fetch;
+pub mod generate;
 pub mod history;
 pub mod keys;
+pub mod lint;
+pub mod logs;
 pub mod offload;
 pub mod overrides;
 pub mod pace;

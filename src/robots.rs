@@ -27,6 +27,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use agent::{Agent, AgentError};
+pub(crate) use agent::{applies, names_in};
+pub(crate) use escape::escaped_byte;
 pub use lines::Key;
 pub use origin::{Host, Origin, UrlError};
 pub use pattern::Pattern;

@@ -80,7 +80,7 @@ fn crawler_name(text: &str) -> Result<String, AgentError> {
 }
 
 /// The names on a User-agent line.
-pub(super) fn names_in(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn names_in(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     before(value, b'(').split(|&byte| byte == b',').filter_map(|name| {
         let name = before(name, b'/').trim_ascii();
         let name = match first_word(name) {
@@ -93,7 +93,7 @@ pub(super) fn names_in(value: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether a name in a file means the agent called `agent`.
 #[inline]
-pub(super) fn applies(name: &[u8], agent: &[u8]) -> bool {
+pub(crate) fn applies(name: &[u8], agent: &[u8]) -> bool {
     name.eq_ignore_ascii_case(agent) || (name.len() > agent.len() && first_word(name).eq_ignore_ascii_case(agent))
 }
 

@@ -65,7 +65,7 @@ pub(super) fn normalise(text: &[u8], stars: bool, out: &mut Vec<u8>) {
     }
 }
 
-fn escaped_byte(text: &[u8]) -> Option<u8> {
+pub(crate) fn escaped_byte(text: &[u8]) -> Option<u8> {
     let [b'%', high, low, ..] = *text else { return None };
     Some((char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8)
 }
