@@ -11,6 +11,7 @@ mod files;
 mod input;
 mod operations;
 mod overrides;
+mod owners;
 mod paces;
 mod pages;
 mod paging;
@@ -72,6 +73,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(fetches::list_fetches).service(fetches::get_fetch).service(fetches::get_fetch_body);
     routes.service(fetches::get_fetch_diff).service(fetches::export_fetches);
     routes.service(changes::list_changes).service(audits::audit_visits);
+    routes.service(owners::lint_robots).service(owners::generate_robots).service(owners::list_agents);
     routes.service(operations::get_health).service(operations::get_readiness).service(operations::get_metrics);
 }
 

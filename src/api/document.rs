@@ -25,6 +25,7 @@ use super::{ApiError, Problem, access, problem};
         (name = "files", description = "See and refresh what a site serves."),
         (name = "overrides", description = "Deny, allow or slow down by order of an operator."),
         (name = "history", description = "Prove what the rules were."),
+        (name = "site owners", description = "Check and write robots.txt files."),
         (name = "operations", description = "Watch the service."),
     ),
     components(schemas(Problem, crate::history::Format))

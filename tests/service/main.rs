@@ -12,6 +12,7 @@ mod fetching;
 mod guard;
 mod history;
 mod overrides;
+mod owners;
 mod pacing;
 mod purposes;
 mod replicas;
