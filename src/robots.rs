@@ -12,6 +12,7 @@
 //! ```
 
 mod agent;
+mod block;
 mod escape;
 mod index;
 pub mod lines;
@@ -48,7 +49,7 @@ pub struct Robots {
     /// The text of names and records.
     text: Box<[u8]>,
     names: Box<[Name]>,
-    /// One hash byte per name, so that `memchr` finds an agent.
+    /// One hash byte per name, padded to a whole block, so that an agent is found sixteen names at a time.
     name_tags: Box<[u8]>,
     /// Run 0 holds what stands above the first User-agent line.
     runs: Box<[Run]>,

@@ -26,10 +26,6 @@ pub enum LookupError {
 /// The system's resolver.
 pub fn system_lookup() -> Lookup {
     Arc::new(|name| {
-        // RFC 6761 6.3: these never go to DNS.
-        if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") {
-            return Ok(vec![Ipv4Addr::LOCALHOST.into()]);
-        }
         dns_lookup::lookup_host(name).map(Iterator::collect).map_err(|error| match error.kind() {
             LookupErrorKind::NoName | LookupErrorKind::NoData => LookupError::NoSuchHost,
             _ => LookupError::Failed(std::io::Error::from(error).to_string()),
@@ -62,6 +58,10 @@ impl Resolver {
     }
 
     async fn resolve(&self, name: String) -> Result<Vec<IpAddr>, Failure> {
+        // RFC 6761 6.3: these never go to DNS.
+        if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") {
+            return Ok(vec![Ipv4Addr::LOCALHOST.into()]);
+        }
         let (thread, lookup) = (self.threads.clone().acquire_owned().await, self.lookup.clone());
         let task = tokio::task::spawn_blocking(move || {
             let _thread = thread;

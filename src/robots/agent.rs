@@ -100,8 +100,8 @@ pub(crate) fn applies(name: &[u8], agent: &[u8]) -> bool {
 /// A hash byte that is equal for a name and each agent that it applies to.
 #[inline]
 pub(super) fn tag(name: &[u8]) -> u8 {
-    let word = name.iter().take_while(|&&byte| !is_blank(byte));
-    word.fold(0, |tag: u8, byte| tag.wrapping_mul(31).wrapping_add(byte | 0x20))
+    let start = name.iter().take(4).take_while(|&&byte| !is_blank(byte));
+    start.fold(0, |tag: u8, byte| tag.wrapping_mul(31).wrapping_add(byte | 0x20))
 }
 
 fn first_word(name: &[u8]) -> &[u8] {

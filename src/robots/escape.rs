@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::block::{Block, WIDTH};
+
 const HEX: &[u8; 16] = b"0123456789ABCDEF";
 
 /// Whether a byte stands for itself in the compared form. `%`, `*` and `$` do not.
@@ -10,38 +12,9 @@ const fn is_plain(byte: u8) -> bool {
         && !matches!(byte, b'"' | b'<' | b'>' | b'\\' | b'^' | b'{' | b'}' | b'`' | b'|' | b'%' | b'*' | b'$' | b'#')
 }
 
-/// What a scan of a path or pattern came across.
-pub(super) mod found {
-    /// A byte that may need rewriting, other than `*`.
-    pub const ESCAPE: u8 = 1;
-    pub const STAR: u8 = 2;
-    pub const QUERY: u8 = 4;
-    pub const DOT: u8 = 8;
-    /// A byte that URL parsers drop, trim, replace or stop at.
-    pub const SYNTAX: u8 = 16;
-}
-
-const CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut index = 0;
-    while index < 256 {
-        classes[index] = match index as u8 {
-            b'*' => found::STAR,
-            b'?' => found::QUERY,
-            b'.' => found::DOT,
-            ..=b' ' | b'\\' | b'#' => found::ESCAPE | found::SYNTAX,
-            byte if is_plain(byte) => 0,
-            _ => found::ESCAPE,
-        };
-        index += 1;
-    }
-    classes
-};
-
-/// The [`found`] flags of all the bytes.
-#[inline]
-pub(super) fn scan(bytes: &[u8]) -> u8 {
-    bytes.iter().fold(0, |all, &byte| all | CLASSES[byte as usize])
+/// Whether a text is certainly in the compared form already, taking `*` as a wildcard.
+pub(super) fn is_normal_pattern(text: &[u8]) -> bool {
+    (0..text.len()).step_by(WIDTH).map(|at| Block::at(text, at)).all(|block| block.suspects() == block.any_of([b'*']))
 }
 
 /// Appends the compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.

@@ -32,12 +32,11 @@ pub(super) struct Index {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C, packed(2))]
 struct Bucket {
     /// The rule filed last, which links to the one before. 0 ends the chain.
     first: u32,
-    /// One bit per key, so that most probes of a taken bucket still miss.
-    marks: u16,
+    /// Two bits per key, so that nearly all probes of a taken bucket still miss.
+    marks: u32,
 }
 
 impl Index {
@@ -65,6 +64,10 @@ impl Index {
             Some(_) => keys.windows = true,
             None => keys.prefix_lengths |= 1 << (head.len() - 1),
         }
+        if let (None, Some(start)) = (window, head.first_chunk()) {
+            let (at, mark) = self.locate(start_hash(group, start));
+            self.buckets[at].marks |= mark;
+        }
         let (at, mark) = self.locate(window.unwrap_or(prefix));
         let before = self.buckets[at];
         self.buckets[at] = Bucket { first: rule, marks: before.marks | mark };
@@ -90,7 +93,10 @@ impl Index {
         mut visit: impl FnMut(u32) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let mut hasher = PrefixHasher::new(group);
-        let mut lengths = keys.prefix_lengths & (u64::MAX >> (LONGEST_PREFIX - path.len().clamp(1, LONGEST_PREFIX)));
+        // Most paths start unlike every rule, which one probe shows.
+        let is_known = path.first_chunk().is_some_and(|start| self.probe(start_hash(group, start)).is_some());
+        let longest = path.len().clamp(1, if is_known { LONGEST_PREFIX } else { WINDOW - 1 });
+        let mut lengths = keys.prefix_lengths & (u64::MAX >> (LONGEST_PREFIX - longest));
         while lengths != 0 {
             if let Some(first) = self.probe(hasher.hash(&path[..=lengths.trailing_zeros() as usize])) {
                 visit(first)?;
@@ -111,12 +117,12 @@ impl Index {
     fn probe(&self, hash: u64) -> Option<u32> {
         let (at, mark) = self.locate(hash);
         let bucket = self.buckets[at];
-        (bucket.marks & mark != 0).then_some(bucket.first)
+        (bucket.marks & mark == mark).then_some(bucket.first)
     }
 
     #[inline]
-    fn locate(&self, hash: u64) -> (usize, u16) {
-        ((((hash >> 32) * self.buckets.len() as u64) >> 32) as usize, 1 << ((hash >> 28) & 15))
+    fn locate(&self, hash: u64) -> (usize, u32) {
+        ((((hash >> 32) * self.buckets.len() as u64) >> 32) as usize, 1 << (hash >> 27 & 31) | 1 << (hash >> 22 & 31))
     }
 }
 
@@ -156,4 +162,9 @@ fn mix(state: u64, word: u64) -> u64 {
 #[inline]
 fn window_hash(group: u32, four: &[u8; WINDOW]) -> u64 {
     (u64::from(group) << 32 | u64::from(u32::from_le_bytes(*four))).wrapping_mul(ODD_CONSTANT)
+}
+
+#[inline]
+fn start_hash(group: u32, start: &[u8; WINDOW]) -> u64 {
+    window_hash(!group, start)
 }

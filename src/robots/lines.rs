@@ -7,6 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::MAX_FILE_BYTES;
+use super::block::{Block, WIDTH};
 
 /// The kinds of record that are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, ToSchema)]
@@ -105,26 +106,45 @@ impl<'a> Source<'a> {
 
     /// Every line, blank ones included.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        let mut rest = self.bytes();
-        let mut number = 0;
+        let (bytes, mut start, mut number) = (self.bytes(), 0, 0);
         std::iter::from_fn(move || {
-            if rest.is_empty() {
+            if start >= bytes.len() {
                 return None;
             }
-            let mut end = memchr::memchr3(b'\n', b'\r', b'#', rest).unwrap_or(rest.len());
-            let comment = end;
-            if rest.get(end) == Some(&b'#') {
-                end += memchr::memchr2(b'\n', b'\r', &rest[end..]).unwrap_or(rest.len() - end);
-            }
-            let (raw, after) = rest.split_at(end);
-            rest = match after {
-                [b'\r', b'\n', after @ ..] | [_, after @ ..] => after,
-                [] => after,
+            let (comment, literal_from) = scan_content(bytes, start);
+            let end = match bytes.get(comment) {
+                Some(b'#') => memchr::memchr2(b'\n', b'\r', &bytes[comment..]).map_or(bytes.len(), |at| comment + at),
+                _ => comment,
             };
             number += 1;
-            Some(Line { number, raw, content: &raw[..comment] })
+            let line = Line {
+                number,
+                raw: &bytes[start..end],
+                content: &bytes[start..comment],
+                literal_end: comment - literal_from,
+            };
+            start = end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
+            Some(line)
         })
     }
+}
+
+/// Where the line that starts at `start` ends or has a `#`, and from where on it holds only literal path bytes.
+#[inline(always)]
+fn scan_content(bytes: &[u8], start: usize) -> (usize, usize) {
+    let (mut at, mut literal_from) = (start, start);
+    while at < bytes.len() {
+        let block = Block::at(bytes, at);
+        let ends = block.any_of(*b"\n\r#");
+        let before_end = !ends & ends.wrapping_sub(1);
+        let special = (block.suspects() | block.any_of([b'?'])) & before_end;
+        literal_from = if special == 0 { literal_from } else { at + (u32::BITS - special.leading_zeros()) as usize };
+        if ends != 0 {
+            return (at + ends.trailing_zeros() as usize, literal_from);
+        }
+        at += WIDTH;
+    }
+    (bytes.len(), literal_from)
 }
 
 /// One line of a file.
@@ -136,6 +156,8 @@ pub struct Line<'a> {
     pub raw: &'a [u8],
     /// The part of `raw` before any comment.
     pub content: &'a [u8],
+    /// How many bytes at the end of `content` need neither trimming nor rewriting.
+    literal_end: usize,
 }
 
 /// The record on a line.
@@ -152,11 +174,23 @@ pub struct Field<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// The path of a rule in the usual spelling that needs no more reading. Most lines are such rules.
+    #[inline]
+    pub(super) fn literal_rule(&self) -> Option<(Key, &'a [u8])> {
+        let (start, path) = self.content.split_at(self.content.len() - self.literal_end);
+        let key = if start == b"Disallow: " { Key::Disallow } else { (start == b"Allow: ").then_some(Key::Allow)? };
+        path.starts_with(b"/").then_some((key, path))
+    }
+
     /// The record on this line, if it holds one.
     #[inline]
     pub fn field(&self) -> Option<Field<'a>> {
-        // Nine lines in ten start with exactly one of these.
-        for (start, key) in [("Disallow:", Key::Disallow), ("Allow:", Key::Allow), ("User-agent:", Key::UserAgent)] {
+        for (start, key) in [
+            ("Disallow:", Key::Disallow),
+            ("Allow:", Key::Allow),
+            ("User-agent:", Key::UserAgent),
+            ("Sitemap:", Key::Sitemap),
+        ] {
             if let Some(value) = self.content.strip_prefix(start.as_bytes()) {
                 return Some(Field {
                     key,

@@ -5,17 +5,20 @@ use std::ops::Range;
 use super::lines::{Key, Source};
 use super::rules::{Directive, RuleBookBuilder};
 use super::timing::{self, Rate};
-use super::{Name, Robots, Run, StoredRecord, agent};
+use super::{Name, Robots, Run, StoredRecord, agent, block};
 
 pub(super) fn parse(source: &Source<'_>) -> Robots {
     let mut parser = Parser::new(source.bytes().len());
     for line in source.lines() {
-        let Some(field) = line.field() else { continue };
-        match field.key {
-            Key::Disallow => parser.rule(line.number, Directive::Disallow, field.value),
-            Key::Allow => parser.rule(line.number, Directive::Allow, field.value),
-            Key::UserAgent => parser.user_agent(field.value),
-            key => parser.record(line.number, key, field.value),
+        let literal = line.literal_rule();
+        let Some((key, value)) = literal.or_else(|| line.field().map(|field| (field.key, field.value))) else {
+            continue;
+        };
+        match key {
+            Key::Disallow => parser.rule(line.number, Directive::Disallow, value, literal.is_some()),
+            Key::Allow => parser.rule(line.number, Directive::Allow, value, literal.is_some()),
+            Key::UserAgent => parser.user_agent(value),
+            key => parser.record(line.number, key, value),
         }
     }
     parser.finish(source.truncated())
@@ -45,18 +48,18 @@ impl Parser {
         Self {
             rules: RuleBookBuilder::for_file_of(bytes),
             text: Vec::with_capacity(bytes.min(1024)),
-            names: Vec::new(),
-            runs: Vec::new(),
+            names: Vec::with_capacity(16),
+            runs: Vec::with_capacity(16),
             run: Run::default(),
-            records: Vec::new(),
+            records: Vec::with_capacity(16),
             reread_bytes: 0,
             next: Next::StartsGroup,
         }
     }
 
     #[inline]
-    fn rule(&mut self, line: u32, directive: Directive, value: &[u8]) {
-        self.rules.add(line, directive, value);
+    fn rule(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
+        self.rules.add(line, directive, value, is_literal);
         self.next = Next::StartsGroup;
     }
 
@@ -102,9 +105,11 @@ impl Parser {
     fn finish(mut self, truncated: bool) -> Robots {
         self.runs.push(self.run);
         let tag = |name: &Name| agent::tag(&self.text[name.text.start as usize..name.text.end as usize]);
+        let mut name_tags: Box<[u8]> = vec![0; self.names.len().max(block::WIDTH)].into();
+        name_tags.iter_mut().zip(&self.names).for_each(|(slot, name)| *slot = tag(name));
         Robots {
             rules: self.rules.finish(),
-            name_tags: self.names.iter().map(tag).collect(),
+            name_tags,
             text: self.text.as_slice().into(),
             names: self.names.as_slice().into(),
             runs: self.runs.as_slice().into(),

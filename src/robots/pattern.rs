@@ -1,7 +1,7 @@
 //! Path patterns with `*` and `$` (RFC 9309 2.2.3).
 
 use super::Target;
-use super::escape::{self, found};
+use super::{block, escape};
 
 /// What is known about a pattern's text, so that matching need not find it out again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,17 +15,18 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// Appends the compared form of a pattern to `out`.
+    /// Appends a pattern that is a literal in the compared form already.
     #[inline]
+    pub fn copy(literal: &[u8], out: &mut Vec<u8>) -> Self {
+        out.extend_from_slice(literal);
+        Self { head: saturate(literal.len()), floating: false, folded: false }
+    }
+
+    /// Appends the compared form of a pattern to `out`.
     pub fn compile(value: &[u8], out: &mut Vec<u8>) -> Self {
-        let flags = escape::scan(value);
-        if flags & (found::ESCAPE | found::STAR | found::QUERY) == 0 {
-            out.extend_from_slice(value);
-            return Self { head: saturate(value.len()), floating: false, folded: false };
-        }
         let start = out.len();
         let (body, anchor) = value.split_at(value.len() - usize::from(value.ends_with(b"$")));
-        if flags & found::ESCAPE == 0 || escape::scan(body) & found::ESCAPE == 0 {
+        if escape::is_normal_pattern(body) {
             out.extend_from_slice(body);
         } else {
             escape::normalise(body, true, out);
@@ -35,12 +36,12 @@ impl Shape {
             }
         }
         let text = &out[start..];
-        let head = text.iter().position(|&byte| byte == b'*').unwrap_or(text.len());
-        let mut query = text.iter().skip_while(|&&byte| byte != b'?');
+        let head = memchr::memchr(b'*', text).unwrap_or(text.len());
+        let query = memchr::memchr(b'?', text).map_or(&[][..], |at| &text[at..]);
         let shape = Self {
             head: saturate(head),
             floating: text[head..].iter().any(|&byte| byte != b'*'),
-            folded: flags & found::QUERY != 0 && query.any(|byte| matches!(byte, b'/' | b':')),
+            folded: memchr::memchr2(b'/', b':', query).is_some(),
         };
         out.extend_from_slice(anchor);
         shape
@@ -88,8 +89,8 @@ fn find(path: &[u8], literal: &[u8]) -> Option<usize> {
         return memchr::memmem::find(path, literal);
     }
     let last = literal.len() - 1;
-    memchr::memchr_iter(literal[0], path)
-        .find(|&at| path.get(at + last) == Some(&literal[last]) && path[at..].starts_with(literal))
+    let is_here = |at: usize| path[at + last] == literal[last] && path[at..].starts_with(literal);
+    block::find(path, 0..path.len().saturating_sub(last), literal[0], is_here)
 }
 
 /// A pattern on its own, as overrides and usage statements have them.

@@ -192,7 +192,7 @@ impl RuleBookBuilder {
     pub fn for_file_of(bytes: usize) -> Self {
         let mut rules = Vec::with_capacity(bytes / 16 + 1);
         rules.push(StoredRule::default());
-        Self { patterns: Vec::with_capacity(bytes), rules, groups: Vec::new(), scopes: Vec::new() }
+        Self { patterns: Vec::with_capacity(bytes), rules, groups: Vec::with_capacity(16), scopes: Vec::new() }
     }
 
     /// Starts a group and returns its number.
@@ -204,10 +204,11 @@ impl RuleBookBuilder {
 
     /// Adds a rule to the open group. A guess about a path may add a restriction, never a permission.
     #[inline]
-    pub fn add(&mut self, line: u32, directive: Directive, value: &[u8]) {
+    pub fn add(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
         let Some(group) = self.groups.last_mut() else { return };
         let mut line_and_flags = line << 2 | if directive == Directive::Allow { ALLOWS } else { 0 };
         let shape = match value {
+            _ if is_literal => Shape::copy(value, &mut self.patterns),
             [b'/' | b'*', ..] => Shape::compile(value, &mut self.patterns),
             _ if value.is_empty() || directive == Directive::Allow => return,
             _ if is_absolute_url(value) => {

@@ -2,7 +2,7 @@
 
 use super::rules::Rank;
 use super::timing::{Rate, Window};
-use super::{Agent, Key, Record, Robots, Rule, Run, Target, agent};
+use super::{Agent, Key, Record, Robots, Rule, Run, Target, agent, block};
 use crate::time::{Millis, Moment};
 
 const EVERYONE: &str = "*";
@@ -11,36 +11,31 @@ impl Robots {
     /// The groups of the first of the agent's names that the file lists, or else those of `*`.
     #[inline]
     pub fn for_agent<'f, 'n>(&'f self, agent: &'n Agent) -> AgentRules<'f, 'n> {
-        agent.names().find_map(|name| self.listing(name)).unwrap_or_else(|| self.for_name(EVERYONE))
+        let by_fallback = || agent.names().skip(1).find_map(|name| self.listing(name));
+        self.listing(agent.name()).or_else(by_fallback).unwrap_or_else(|| self.everyone())
     }
 
     /// The groups of a name from [`Self::groups`], or else those of `*`.
     #[inline]
     pub fn for_name<'f, 'n>(&'f self, name: &'n str) -> AgentRules<'f, 'n> {
-        self.listing(name).or_else(|| self.listing(EVERYONE)).unwrap_or(AgentRules {
-            robots: self,
-            name: EVERYONE,
-            first: None,
-        })
+        self.listing(name).unwrap_or_else(|| self.everyone())
     }
 
     #[inline]
+    fn everyone(&self) -> AgentRules<'_, 'static> {
+        self.listing(EVERYONE).unwrap_or(AgentRules { robots: self, name: EVERYONE, first: None })
+    }
+
+    #[inline(always)]
     fn listing<'f, 'n>(&'f self, name: &'n str) -> Option<AgentRules<'f, 'n>> {
         let first = self.find_name(name, agent::tag(name.as_bytes()), 0)?;
         Some(AgentRules { robots: self, name, first: Some(first) })
     }
 
-    #[inline]
-    fn find_name(&self, name: &str, tag: u8, mut from: usize) -> Option<usize> {
-        loop {
-            let tags = &self.name_tags[from..];
-            from +=
-                if tags.len() < 8 { tags.iter().position(|&other| other == tag) } else { memchr::memchr(tag, tags) }?;
-            if agent::applies(self.text(&self.names[from].text), name.as_bytes()) {
-                return Some(from);
-            }
-            from += 1;
-        }
+    #[inline(always)]
+    fn find_name(&self, name: &str, tag: u8, from: usize) -> Option<usize> {
+        let applies = |at: usize| agent::applies(self.text(&self.names[at].text), name.as_bytes());
+        block::find(&self.name_tags[..], from..self.names.len(), tag, applies)
     }
 }
 

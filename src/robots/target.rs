@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::escape::{self, found};
-use super::origin::{Origin, UrlError, is_name_byte};
+use super::block::{Block, WIDTH};
+use super::escape;
+use super::origin::{Origin, UrlError};
 
 /// The longest URL that is judged.
 pub const MAX_URL_BYTES: usize = 16 << 10;
@@ -37,21 +38,21 @@ impl<'a> Target<'a> {
     /// Takes the URLs whose origin is spelled our way and whose path no parser would restructure.
     #[inline]
     fn short_cut(url: &'a str) -> Option<Self> {
-        let (origin, mut path) = url.split_at(plain_origin_length(url.as_bytes())?);
-        let mut flags = escape::scan(path.as_bytes());
-        if flags & found::SYNTAX != 0 {
-            path = path.split_once('#')?.0;
-            flags = escape::scan(path.as_bytes());
-        }
+        let (origin, path) = url.split_at(plain_origin_length(url.as_bytes())?);
         let path = match path.as_bytes() {
             [] => "/",
-            [b'/', ..] if flags & found::SYNTAX == 0 && !may_have_dot_segment(path.as_bytes(), flags) => path,
+            [b'/', ..] if is_plain_path(url.as_bytes(), origin.len()) => path,
+            [b'/', ..] => return Self::with_escapes(origin, path),
             _ => return None,
         };
-        Some(match flags & (found::ESCAPE | found::STAR) {
-            0 => Self { origin: origin.into(), path: path.into(), folded_path: None },
-            _ => Self::rewritten(origin.into(), path),
-        })
+        Some(Self { origin: origin.into(), path: path.into(), folded_path: None })
+    }
+
+    fn with_escapes(origin: &'a str, path: &str) -> Option<Self> {
+        // URL parsers trim or drop blanks and controls, turn a backslash into a slash, and resolve dot segments.
+        let is_restructured = path.bytes().any(|byte| byte <= b' ' || byte == b'\\');
+        let target = Self::rewritten(origin.into(), path.split('#').next()?);
+        (!is_restructured && !target.path.contains("/.")).then_some(target)
     }
 
     fn rewritten(origin: Cow<'a, str>, raw_path: &str) -> Self {
@@ -104,40 +105,41 @@ impl fmt::Display for Target<'_> {
     }
 }
 
+/// Whether the path that starts at `start` is in the compared form and has no segment that starts with a dot.
 #[inline]
-fn may_have_dot_segment(path: &[u8], flags: u8) -> bool {
-    let pairs = || path.iter().zip(&path[1..]);
-    // A fold has no early exit, so it compiles to vector instructions.
-    let follows_slash = |byte: u8| pairs().fold(false, |any, (&a, &b)| any | ((a == b'/') & (b == byte)));
-    (flags & found::DOT != 0 && follows_slash(b'.'))
-        || (flags & found::ESCAPE != 0 && path.windows(4).any(|four| four.eq_ignore_ascii_case(b"/%2e")))
+fn is_plain_path(url: &[u8], start: usize) -> bool {
+    // Blocks overlap by a byte, so that each pair of neighbours lies within one.
+    let blocks = (start..url.len()).step_by(WIDTH - 1).map(|at| Block::at(url, at));
+    blocks.fold(0, |odd, block| odd | block.suspects() | (block.any_of([b'/']) << 1 & block.any_of([b'.']))) == 0
 }
 
 /// The length of the origin at the start of a URL, if the `url` crate would leave it as it is.
 #[inline]
 fn plain_origin_length(url: &[u8]) -> Option<usize> {
-    let (start, default_port) = match url {
-        [b'h', b't', b't', b'p', b's', b':', b'/', b'/', ..] => (8, 443),
-        [b'h', b't', b't', b'p', b':', b'/', b'/', ..] => (7, 80),
-        _ => return None,
-    };
-    let mut end = start;
-    let last_label = loop {
-        let label = &url[end..];
-        let label = &label[..label.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(label.len())];
-        // Punycode needs validating.
-        if !(1..=63).contains(&label.len()) || label.starts_with(b"xn--") {
-            return None;
+    let (start, default_port) =
+        if url.starts_with(b"https://") { (8, 443) } else { url.starts_with(b"http://").then_some((7, 80))? };
+    // One bit per byte of a host of up to 63, which no label can then exceed.
+    let (mut name, mut dots, mut dashes) = (0_u64, 0_u64, 0_u64);
+    for at in (start..url.len()).step_by(WIDTH).take(4) {
+        let (block, place) = (Block::at(url, at), |bits: u32| u64::from(bits) << (at - start));
+        (name, dots, dashes) = (
+            name | place(block.name_bytes()),
+            dots | place(block.any_of([b'.'])),
+            dashes | place(block.any_of([b'-'])),
+        );
+        if block.name_bytes() != 0xFFFF {
+            break;
         }
-        end += label.len();
-        match url.get(end) {
-            Some(b'.') => end += 1,
-            _ => break label,
-        }
-    };
-    let host = &url[start..end];
+    }
+    let length @ 1..64 = name.trailing_ones() as usize else { return None };
+    let label_starts = (dots << 1 | 1) & (u64::MAX >> (63 - length));
+    // A label must not be empty, and one with two dashes after two letters may be punycode, which needs validating.
+    if label_starts & (dots | 1 << length | (dashes >> 2 & dashes >> 3)) != 0 {
+        return None;
+    }
+    let (host, mut end) = (&url[start..][..length], start + length);
     // A last label that starts with a digit may make the host an IPv4 address, in one of many spellings.
-    if host.len() > 253 || (last_label[0].is_ascii_digit() && !is_dotted_decimal(host)) {
+    if host[label_starts.ilog2() as usize].is_ascii_digit() && !is_dotted_decimal(host) {
         return None;
     }
     if url.get(end) == Some(&b':') {

@@ -59,14 +59,20 @@ async fn no_spelling_and_no_redirect_reaches_an_address_that_is_not_public() {
 #[cfg_attr(not(target_os = "linux"), ignore = "needs 127.0.0.2")]
 async fn a_name_that_changes_its_address_is_judged_on_each_hop() {
     let (inside, site) = (Site::at("127.0.0.2", None), Site::new(""));
-    site.serve(Reply::redirect(&format!("http://{}:{}/", site.host, inside.port)));
+    site.serve(Reply::redirect(&format!("http://moving.test:{}/", inside.port)));
     let lookups = AtomicUsize::new(0);
     let fetcher =
         fetcher(move |_| Ok(vec![if lookups.fetch_add(1, Ordering::Relaxed) == 0 { OUTSIDE } else { INSIDE }.into()]));
-    assert!(matches!(fetcher.fetch(&site.url("/robots.txt"), None).await.result, Err(Failure::Blocked(_))));
+    assert!(matches!(
+        fetcher.fetch(&format!("http://moving.test:{}/robots.txt", site.port), None).await.result,
+        Err(Failure::Blocked(_))
+    ));
 
     let mixed = self::fetcher(|_| Ok(vec![INSIDE.into(), OUTSIDE.into()]));
-    assert!(matches!(mixed.fetch(&inside.url("/"), None).await.result, Err(Failure::Unreachable(Cause::Connect, _))));
+    assert!(matches!(
+        mixed.fetch(&format!("http://mixed.test:{}/", inside.port), None).await.result,
+        Err(Failure::Unreachable(Cause::Connect, _))
+    ));
     assert_eq!((site.hits(), inside.hits()), (1, 0));
 }
 
@@ -75,14 +81,14 @@ async fn a_missing_name_is_told_from_a_failing_resolver_and_hung_look_ups_are_bo
     let (hung, (release, gate)) = (Arc::new(AtomicUsize::new(0)), std::sync::mpsc::channel::<()>());
     let (counter, gate) = (hung.clone(), std::sync::Mutex::new(gate));
     let fetcher = fetcher(move |name| match name {
-        "gone.localhost" => Err(LookupError::NoSuchHost),
-        "flaky.localhost" => Err(LookupError::Failed("try again".into())),
+        "gone.test" => Err(LookupError::NoSuchHost),
+        "flaky.test" => Err(LookupError::Failed("try again".into())),
         _ => {
             counter.fetch_add(1, Ordering::Relaxed);
             Err(LookupError::Failed(format!("{:?}", gate.lock().unwrap().recv())))
         }
     });
-    let cause = async |name: &str| match fetcher.fetch(&format!("http://{name}.localhost/"), None).await.result {
+    let cause = async |name: &str| match fetcher.fetch(&format!("http://{name}.test/"), None).await.result {
         Err(Failure::Unreachable(cause, _)) => cause,
         other => panic!("{other:?}"),
     };

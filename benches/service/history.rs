@@ -1,0 +1,148 @@
+//! The cost of reading a history as it grows tenfold, and its size.
+//!
+//! 10,000 origins are fetched daily through the store's own write path. Each day 1% of them change and 2% fail.
+
+use std::time::Duration;
+
+use robotsd::record::{Cause, Details, Digest, Fetch, Outcome, Resource, Response, Version};
+use robotsd::store::{Claim, Event, NewFetch, Packed, Store};
+use robotsd::time::{DAY, Moment};
+use serde_json::json;
+
+use crate::load::{self, latencies};
+use crate::support::{Database, Service};
+use crate::workload::{AGENT, Sample};
+
+const ORIGINS: usize = 10_000;
+
+fn origin(number: usize) -> String {
+    format!("https://www.site{number}.localhost")
+}
+
+/// The fetch that follows `last`, the origin's last definite one.
+fn next_fetch(
+    number: usize,
+    sample: &Sample,
+    last: Option<&Fetch>,
+    at: Moment,
+    random: &mut fastrand::Rng,
+) -> NewFetch {
+    let resource = Resource::named(&origin(number));
+    let mut details = Details {
+        user_agent: "Mozilla/5.0 (compatible; ExampleBot/1.0; +https://example.com/bot)".into(),
+        ..Details::default()
+    };
+    let mut fetch = Fetch {
+        id: 0,
+        resource: resource.clone(),
+        at,
+        expires_at: at + DAY,
+        outcome: Outcome::Fetched,
+        cause: None,
+        status: Some(200),
+        address: Some(format!("203.0.113.{}", number % 250)),
+        duration: random.i64(20..900),
+        failing_since: None,
+        basis_id: None,
+        superseded: false,
+        response_id: 0,
+        response: Response::new(None, &details),
+    };
+    let (mut body, mut event) = (None, None);
+    match (last, random.u8(..100)) {
+        (Some(last), 3..) => {
+            (fetch.outcome, fetch.status, fetch.response_id, fetch.response) =
+                (Outcome::NotModified, Some(304), last.response_id, last.response.clone())
+        }
+        (Some(last), 1..) => {
+            (fetch.outcome, fetch.status, fetch.cause) = (Outcome::Unreachable, Some(503), Some(Cause::Status));
+            (fetch.failing_since, fetch.basis_id, event) = (Some(at), Some(last.id), Some(Event::ReachChanged));
+        }
+        _ => {
+            let file = [&sample.robots[..], format!("\nDisallow: /{}\n", random.u64(..)).as_bytes()].concat();
+            let etag = format!("\"{:x}\"", random.u64(..));
+            let headers = [
+                ("content-type", "text/plain; charset=utf-8"),
+                ("etag", &etag),
+                ("last-modified", "Tue, 03 Mar 2026 09:00:00 GMT"),
+            ];
+            details.headers = headers.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+            fetch.response = Response::new(Some(Version { sha256: Digest::of(&file), truncated: false }), &details);
+            (body, event) = (Some(Packed::new(&file)), last.map(|_| Event::RulesChanged));
+        }
+    }
+    NewFetch { claim: Claim::new(resource), fetch, body, event }
+}
+
+/// The bytes of some tables with their indexes.
+async fn size(database: &Database, tables: &str) -> f64 {
+    let query = match database.is_postgres() {
+        true => format!("SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relname IN ({tables})"),
+        false => format!("SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ({tables})"),
+    };
+    database.number(&query).await as f64
+}
+
+async fn read_costs(service: &Service, samples: &[Sample], start: Moment, days: i64) -> Vec<(&'static str, Duration)> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let visit = |_| {
+        let number = random.usize(..ORIGINS);
+        let path = random.choice(&samples[number % samples.len()].paths).unwrap();
+        json!({"url": format!("{}{path}", origin(number)), "at": start + random.i64(DAY..days * DAY)})
+    };
+    let middle = (start + days * DAY / 2).to_string();
+    let requests = [
+        ("an origin's last 10 records", load::get("/v1/fetches", &[("url", &origin(77)), ("limit", "10")])),
+        ("a page of 100 records", load::get("/v1/fetches", &[("until", &middle)])),
+        (
+            "an audit of 1,000 visits",
+            load::post("/v1/audits", &json!({"agent": AGENT, "visits": (0..1000).map(visit).collect::<Vec<_>>()})),
+        ),
+    ];
+    let mut costs = Vec::new();
+    for (title, request) in requests {
+        costs.push((title, latencies(&service.url, &request, 0, |done| done < 41).await[20]));
+    }
+    costs
+}
+
+pub async fn run(samples: &'static [Sample]) {
+    let service = Service::start(&[]).await;
+    let database = &service.database;
+    let store = Store::open(&database.url.as_str().parse().unwrap(), &mut Default::default()).await.unwrap();
+    let (start, mut random) = (Moment::now() - 101 * DAY, fastrand::Rng::with_seed(1));
+    let (mut last, mut measured, mut first_day) = (vec![None; ORIGINS], Vec::new(), 0.0);
+    let sizes = async || (size(database, "'fetches', 'responses', 'changes'").await, size(database, "'bodies'").await);
+    for day in 0..100 {
+        for first in (0..ORIGINS).step_by(1000) {
+            let at = |number: usize| start + day * DAY + number as i64 * 8000;
+            let new = (first..first + 1000)
+                .map(|n| next_fetch(n, &samples[n % samples.len()], last[n].as_ref(), at(n), &mut random));
+            let new: Vec<_> = new.collect();
+            store.claim(new.iter().map(|new| new.claim.clone()).collect(), DAY).await.unwrap();
+            for (number, fetch) in
+                (first..).zip(store.record(new).await.unwrap()).filter(|(_, fetch)| fetch.answer().is_some())
+            {
+                last[number] = Some(fetch);
+            }
+        }
+        match day + 1 {
+            1 => first_day = <[f64; 2]>::from(sizes().await).iter().sum::<f64>() / ORIGINS as f64,
+            days @ (10 | 100) => measured.push(read_costs(&service, samples, start, days).await),
+            _ => {}
+        }
+    }
+    for ((title, small), (_, large)) in measured[0].iter().zip(&measured[1]) {
+        println!(
+            "{title}: {large:.1?} at 1,000,000 records, {:.2}x as long as at 100,000",
+            large.div_duration_f64(*small)
+        );
+    }
+    let (records, files) = sizes().await;
+    let each_day = ((records + files) / ORIGINS as f64 - first_day) / 99.0;
+    println!(
+        "storage: {:.0} bytes a record without files; {first_day:.0} for a new origin, then {each_day:.0} a day with its changed files; {:.2} TB a year for 10 million origins",
+        records / 1e6,
+        (first_day + 364.0 * each_day) * 1e7 / 1e12
+    );
+}

@@ -1,0 +1,40 @@
+//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `history`.
+//! It uses SQLite, or Postgres under `scripts/with-postgres`.
+
+#[path = "../common/load.rs"]
+mod load;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[path = "../common/workload.rs"]
+mod workload;
+
+mod cached;
+mod history;
+mod peers;
+mod permits;
+mod uncached;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() {
+    if std::env::var_os(peers::ROLE).is_some() {
+        return peers::serve().await;
+    }
+    rlimit::increase_nofile_limit(1 << 16).unwrap();
+    let samples = workload::load().leak();
+    println!("on {}", support::Database::new().await.url.scheme());
+    if load::is_wanted("cached") {
+        cached::run(samples).await;
+    }
+    if load::is_wanted("uncached") {
+        uncached::run(samples).await;
+    }
+    if load::is_wanted("permits") {
+        permits::run().await;
+    }
+    if load::is_wanted("history") {
+        history::run(samples).await;
+    }
+}

@@ -1,0 +1,104 @@
+//! 3 replicas, 32 crawlers that all want the same 200 hosts, and the gaps that those hosts see.
+
+use std::collections::HashMap;
+use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use reqwest::Client;
+use serde_json::{Value, json};
+
+use crate::support::{Database, Service, Site, sleep};
+use crate::workload::AGENT;
+
+const HOSTS: usize = 200;
+const DELAY: Duration = Duration::from_secs(1);
+const LEASE: Duration = Duration::from_secs(3);
+const LENGTH: Duration = Duration::from_secs(40);
+
+#[derive(Clone)]
+struct Crawler {
+    client: Client,
+    site: Site,
+    replicas: Arc<RwLock<Vec<String>>>,
+}
+
+impl Crawler {
+    async fn call(&self, path: &str, body: Value) -> Option<Value> {
+        let url = fastrand::choice(self.replicas.read().unwrap().iter()).unwrap().clone();
+        self.client.post(url + path).json(&body).send().await.ok()?.error_for_status().ok()?.json().await.ok()
+    }
+
+    /// Asks about each host when its last answer said to.
+    async fn crawl(self, end: Instant) {
+        let mut due = vec![Instant::now(); HOSTS];
+        while Instant::now() < end {
+            let asked_at = Instant::now();
+            let hosts: Vec<usize> = (0..HOSTS).filter(|&host| due[host] <= asked_at).collect();
+            let urls: Vec<_> = hosts.iter().map(|&host| self.site.twin(host, "/page")).collect();
+            let request = json!({"agent": AGENT, "urls": urls, "lease_ms": LEASE.as_millis() as u64});
+            if let Some(answer) = if hosts.is_empty() { None } else { self.call("/v1/permits", request).await } {
+                for (&host, decision) in hosts.iter().zip(answer["results"].as_array().unwrap()) {
+                    due[host] =
+                        Instant::now() + decision["retry_after_ms"].as_u64().map_or(DELAY, Duration::from_millis);
+                    if decision["allowed"] == true {
+                        tokio::spawn(self.clone().visit(host, decision["permit"].clone(), asked_at + LEASE));
+                    }
+                }
+            }
+            sleep(fastrand::u64(20..60)).await;
+        }
+    }
+
+    async fn visit(self, host: usize, permit: Value, lease_end: Instant) {
+        let page = self
+            .client
+            .get(format!("http://127.0.0.1:{}/page", self.site.port))
+            .header("host", format!("n{host}-site"));
+        if let Some(left) = lease_end.checked_duration_since(Instant::now()) {
+            let _ = page.timeout(left).send().await;
+        }
+        self.call("/v1/permits/release", json!({"permits": [{"permit": permit, "status": 200}]})).await;
+    }
+}
+
+pub async fn run(with_faults: bool) {
+    let (database, site) = (Arc::new(Database::postgres().await), Site::new("User-agent: *\nCrawl-delay: 1\n"));
+    let mut replicas =
+        join_all([(); 3].map(|()| Service::on(database.clone(), &[("workers", "1"), ("fetch_timeout", "2s")]))).await;
+    let urls = Arc::new(RwLock::new(replicas.iter().map(|replica| replica.url.clone()).collect::<Vec<_>>()));
+    let crawler = Crawler {
+        client: replicas[0].client.clone(),
+        site: site.serve_at("/page", "hello").clone(),
+        replicas: urls.clone(),
+    };
+    let end = Instant::now() + LENGTH;
+    let crawlers: tokio::task::JoinSet<()> = (0..32).map(|_| crawler.clone().crawl(end)).collect();
+
+    let (mut kills, mut crashes) = (0, 0);
+    while with_faults && Instant::now() + Duration::from_secs(5) < end {
+        sleep(fastrand::u64(500..2500)).await;
+        if kills > 4 * crashes + 2 {
+            let crash = std::env::var("ROBOTSD_TEST_CRASH_POSTGRES").expect("run this under scripts/with-postgres");
+            assert!(std::process::Command::new("sh").args(["-c", &crash]).status().unwrap().success());
+            crashes += 1;
+        } else {
+            replicas[kills % 3].restart().await;
+            urls.write().unwrap()[kills % 3].clone_from(&replicas[kills % 3].url);
+            kills += 1;
+        }
+    }
+    crawlers.join_all().await;
+
+    let (pages, files): (Vec<_>, Vec<_>) = site.requests().into_iter().partition(|request| request.path == "/page");
+    let mut last = HashMap::new();
+    let gaps = pages.iter().filter_map(|page| last.insert(Site::twin_of(page), page.at).map(|before| page.at - before));
+    let (smallest, share) = (gaps.min().unwrap(), pages.len() as f64 / (HOSTS as f64 * LENGTH.div_duration_f64(DELAY)));
+    println!(
+        "fleet, {kills} replicas killed and {crashes} crashes of Postgres: {} pages, {:.1}% of the permitted rate, smallest gap {smallest:.4?}, {} fetches of robots.txt",
+        pages.len(),
+        100.0 * share,
+        files.len()
+    );
+    assert!(smallest >= DELAY && (with_faults || (share >= 0.9 && files.len() == HOSTS)));
+}

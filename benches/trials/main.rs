@@ -1,0 +1,34 @@
+//! Long runs with faults and hostile input, all on loopback. Each prints its figures and fails if a promise breaks.
+//! Linux only. Parts: `fleet`, `hostile`, `costly`, `flood`, `soak`. Run it under `scripts/with-postgres`.
+
+#[path = "../common/load.rs"]
+mod load;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[path = "../common/workload.rs"]
+mod workload;
+
+mod fleet;
+mod hostile;
+mod soak;
+
+#[tokio::main]
+async fn main() {
+    rlimit::increase_nofile_limit(1 << 16).unwrap();
+    if load::is_wanted("fleet") {
+        fleet::run(false).await;
+        fleet::run(true).await;
+    }
+    if load::is_wanted("hostile") {
+        hostile::sites().await;
+    }
+    if load::is_wanted("costly") {
+        hostile::costly_files().await;
+    }
+    if load::is_wanted("flood") {
+        hostile::large_requests().await;
+    }
+    if load::is_wanted("soak") {
+        soak::run(workload::load().leak()).await;
+    }
+}
