@@ -34,7 +34,7 @@ impl Block {
 
     #[inline(always)]
     fn new(bytes: [u8; WIDTH], skipped: usize) -> Self {
-        Self { bytes: i8x16::new(bytes.map(|byte| byte as i8)), skipped: skipped as u32 }
+        Self { bytes: i8x16::from_array(bytes.map(|byte| byte as i8)), skipped: skipped as u32 }
     }
 
     /// Where one of `wanted` is.
