@@ -199,6 +199,14 @@ describe('a Crawlee crawler', { concurrency: 4, timeout: 240_000 }, () => {
     assert.deepEqual(site.pages.sort(), ['/listed', '/queued']);
   });
 
+  it("fetches a request once although it waits longer than the queue's lock", async (t) => {
+    const site = await Site.start(t, { '/robots.txt': robots('Crawl-delay: 0.7') });
+    const config = inMemory();
+    const requestQueue = Object.assign(await RequestQueue.open(null, { config }), { requestLockSecs: 0.1 });
+    await crawling({ url: (await Service.start(t)).url }, { requestQueue }, config).crawler.run(site.urls(numbered(4)));
+    assert.deepEqual(site.pages.sort(), numbered(4));
+  });
+
   it('is as polite on a second run', async (t) => {
     const site = await Site.start(t, { '/robots.txt': robots('Disallow: /private') });
     const { crawler } = crawling({ url: (await Service.start(t)).url });

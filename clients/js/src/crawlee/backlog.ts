@@ -11,6 +11,8 @@ export interface Added {
 export class Backlog {
   /** Requests read and not yet given back. They stay pending in the queue, so a crash loses none. */
   readonly #held = new Set<string>();
+  /** Requests handled since the last read began, which it may not know of. */
+  readonly #justHandled = new Set<string>();
   /** By origin: requests seen going into the queue, less those read. Only a hint. */
   readonly #unread = new Map<string, number>();
 
@@ -22,10 +24,11 @@ export class Backlog {
 
   async read(): Promise<Request | undefined> {
     for (;;) {
+      this.#justHandled.clear();
       const request = await this.queue.fetchNextRequest();
       if (!request) return undefined;
       // The queue offers a request again when its lock runs out during a long wait.
-      if (this.#held.has(request.uniqueKey)) continue;
+      if (this.#held.has(request.uniqueKey) || this.#justHandled.has(request.uniqueKey)) continue;
       this.#held.add(request.uniqueKey);
       this.#count(request.uniqueKey, -1);
       return request;
@@ -48,6 +51,7 @@ export class Backlog {
 
   async markHandled(request: Request): ReturnType<IRequestManager['markRequestHandled']> {
     const result = await this.queue.markRequestHandled(request);
+    this.#justHandled.add(request.uniqueKey);
     this.#held.delete(request.uniqueKey);
     return result;
   }
