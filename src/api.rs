@@ -49,15 +49,15 @@ pub struct Api {
     service: Data<Service>,
     access: Data<Access>,
     registry: Data<Registry>,
-    responses: Family<[(&'static str, u16); 1], Counter>,
+    errors: Family<[(&'static str, u16); 1], Counter>,
 }
 
 impl Api {
     /// The API of `service`.
     pub fn new(service: Service, access: Access, mut registry: Registry) -> Self {
-        let responses = Family::default();
-        registry.register("http_responses", "HTTP responses", responses.clone());
-        Self { service: Data::new(service), access: Data::new(access), registry: Data::new(registry), responses }
+        let errors = Family::default();
+        registry.register("http_errors", "HTTP responses with a status of 400 or more", errors.clone());
+        Self { service: Data::new(service), access: Data::new(access), registry: Data::new(registry), errors }
     }
 }
 
@@ -89,7 +89,9 @@ pub fn app(
         InitError = (),
     > + use<>,
 > {
-    let Api { service, access, registry, responses } = api.clone();
+    let Api { service, access, registry, errors } = api.clone();
+    // Each request takes a share, and workers should not contend for one count.
+    let errors = std::rc::Rc::new(errors);
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
     let bad_id = |_, _: &_| ApiError::NotFound("the id in the path must be a whole number".into()).into();
     App::new()
@@ -113,9 +115,11 @@ pub fn app(
                 Ok(()) => Either::Left(next.call(request)),
                 Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
             };
-            let responses = responses.clone();
+            let errors = errors.clone();
             response.inspect_ok(move |response| {
-                _ = responses.get_or_create(&[("status", response.status().as_u16())]).inc()
+                if let status @ 400.. = response.status().as_u16() {
+                    errors.get_or_create(&[("status", status)]).inc();
+                }
             })
         })
 }

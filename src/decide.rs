@@ -8,7 +8,7 @@ mod tally;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
@@ -18,7 +18,7 @@ pub use grind::{evaluate_all, grind};
 pub use judge::{Question, evaluate, judge};
 pub use tally::Tally;
 
-use crate::cache::{Cache, Lookup, Setback};
+use crate::cache::{Cache, Entry, Lookup, Setback};
 use crate::offload::{self, Breather};
 use crate::record::{FileKind, Resource};
 use crate::replica::Replica;
@@ -49,7 +49,9 @@ impl Decider {
     /// Decides about one URL, waiting up to `wait` for its files.
     #[inline]
     pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
-        if let Ok(decision) = self.at_hand(question, target, Moment::now(), &mut 0) {
+        let now = Moment::now();
+        let peek = |kind| self.cache.peek(&Resource::name(target.origin(), kind), now);
+        if let Ok(decision) = self.at_hand(question, target, now, &mut 0, peek) {
             return decision;
         }
         let mut decision = Setback::Overloaded.into();
@@ -90,14 +92,23 @@ impl Decider {
         mut take: impl FnMut(usize, Result<Decision, Target<'u>>),
     ) {
         let (mut now, mut breather) = (Moment::now(), Breather::default());
+        // Origins recur within a batch, and a plain map is several times quicker than moka.
+        let mut recent = HashMap::with_capacity(urls.len().min(1024));
         for (place, url) in urls.iter().map(AsRef::as_ref).enumerate() {
             let mut cost = url.len() * offload::PER_BYTE;
             let result = match Target::parse(url) {
-                Ok(target) => self.at_hand(question, &target, now, &mut cost).map_err(|NotAtHand| target),
+                Ok(target) => {
+                    let peek = |kind| {
+                        let in_cache = || self.cache.peek(&Resource::name(target.origin(), kind), now);
+                        Option::clone(recent.entry((target.origin_key(), kind)).or_insert_with(in_cache))
+                    };
+                    self.at_hand(question, &target, now, &mut cost, peek).map_err(|NotAtHand| target)
+                }
                 Err(error) => Ok(Decision::explained(Verdict::Deny, Reason::InvalidUrl, error)),
             };
             take(place, result);
             if breather.is_due_after(cost) {
+                recent.clear();
                 tokio::task::yield_now().await;
                 now = Moment::now();
             }
@@ -111,9 +122,10 @@ impl Decider {
         target: &Target<'_>,
         now: Moment,
         cost: &mut usize,
+        mut peek: impl FnMut(FileKind) -> Option<Arc<Entry>>,
     ) -> Result<Decision, NotAtHand> {
         let mut decision = judge(question, target, &self.replica.overrides(), now, |kind| {
-            let entry = self.cache.peek(&Resource::name(target.origin(), kind), now).ok_or(NotAtHand)?;
+            let entry = peek(kind).ok_or(NotAtHand)?;
             *cost += entry.document.cost(target.path().len());
             if *cost < offload::CHEAP { Ok(Ok(entry)) } else { Err(NotAtHand) }
         })?;

@@ -56,6 +56,9 @@ pub struct Robots {
     records: Box<[StoredRecord]>,
     /// Bytes of records that are read again for each URL.
     reread_bytes: u32,
+    /// Whether any run has a delay, and whether any is timed. Most files have neither.
+    has_delays: bool,
+    has_windows: bool,
     truncated: bool,
 }
 

@@ -68,7 +68,10 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     /// The longest of the delays and rates that hold at `now`.
     #[inline]
     pub fn delay(&self, now: Moment) -> Option<Millis> {
-        let all_day = self.runs().filter_map(|run| run.delay).max();
+        let all_day = if self.robots.has_delays { self.runs().filter_map(|run| run.delay).max() } else { None };
+        if !self.robots.has_windows {
+            return all_day;
+        }
         let rates = self.timed(Key::RequestRate).filter_map(Rate::parse);
         let in_window = rates.filter(|rate| rate.window.is_some_and(|window| window.opens_in(now) == 0));
         all_day.max(in_window.map(|rate| rate.delay).max())

@@ -81,6 +81,12 @@ impl<'a> Target<'a> {
         &self.origin
     }
 
+    /// The origin as a key that can outlive the target. It borrows from the URL where it can.
+    #[inline]
+    pub fn origin_key(&self) -> Cow<'a, str> {
+        self.origin.clone()
+    }
+
     /// The host alone.
     pub fn host(&self) -> &str {
         Origin::host_of(&self.origin)

@@ -125,7 +125,7 @@ impl Query {
                 let cells = self.columns.iter().map(|(_, column)| match column {
                     Column::Int(values) => Cell::Int(values[row]),
                     Column::Text(values) => Cell::Text(values[row].as_deref()),
-                    Column::Bytes(values) => Cell::Hex(values[row].as_ref().map(hex::encode)),
+                    Column::Bytes(values) => Cell::Hex(values[row].as_ref().map(|bytes| to_hex(bytes))),
                 });
                 cells.collect()
             };
@@ -155,4 +155,11 @@ impl Query {
         }
         Ok((text, arguments))
     }
+}
+
+/// Several times as fast as `hex::encode`, which goes through `char`.
+fn to_hex(bytes: &[u8]) -> String {
+    let mut digits = vec![0; 2 * bytes.len()];
+    hex::encode_to_slice(bytes, &mut digits).expect("there are two digits per byte");
+    String::from_utf8(digits).expect("hex is ASCII")
 }

@@ -56,7 +56,8 @@ impl Mode {
         format!(
             "{begin}; SET LOCAL statement_timeout = '{seconds}s'; \
              SET LOCAL idle_in_transaction_session_timeout = '{seconds}s'; \
-             SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL enable_mergejoin = off"
+             SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; \
+             SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
         )
     }
 }

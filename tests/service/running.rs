@@ -100,6 +100,6 @@ async fn metrics_count_decisions_fetches_and_responses() {
     service.get("/nowhere", &[]).await;
     assert_eq!(service.metric(r#"decisions_total{verdict="deny",reason="rule"}"#).await, 2);
     assert_eq!(service.metric(r#"fetches_total{outcome="fetched""#).await, 1);
-    assert_eq!(service.metric(r#"http_responses_total{status="404"}"#).await, 1);
+    assert_eq!(service.metric(r#"http_errors_total{status="404"}"#).await, 1);
     assert_eq!([service.get("/healthz", &[]).await.status, service.get("/readyz", &[]).await.status], [200; 2]);
 }
