@@ -1,0 +1,446 @@
+"""The JSON of the API. Generated from openapi/openapi.json by `datamodel-codegen`; do not edit."""
+
+from __future__ import annotations
+
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+Cause: TypeAlias = Literal[
+    "no_such_host", "dns", "connect", "tls", "timeout", "status", "challenge", "redirects", "body"
+]
+
+
+ChangeKind: TypeAlias = Literal["robots", "override"]
+
+
+Directive: TypeAlias = Literal["disallow", "allow"]
+
+
+ExportFormat: TypeAlias = Literal["jsonl", "warc"]
+
+
+FileKind: TypeAlias = Literal["robots", "tdmrep"]
+
+
+ImagePreview: TypeAlias = Literal["none", "standard", "large"]
+
+
+LicenseSource: TypeAlias = Literal["robots_txt", "link_header", "link_element", "inline"]
+
+
+Moment: TypeAlias = str
+
+
+Outcome: TypeAlias = Literal["fetched", "not_modified", "absent", "forbidden", "unreachable", "blocked"]
+
+
+OverrideAction: TypeAlias = Literal["deny", "allow", "delay"]
+
+
+class OverrideIds(TypedDict):
+    ids: list[int]
+
+
+class PageHeader(TypedDict):
+    name: str
+    value: str
+
+
+class PageRequest(TypedDict):
+    agent: str
+    url: str
+    headers: NotRequired[list[PageHeader]]
+    html: NotRequired[str | None]
+    fallback: NotRequired[list[str]]
+    site_files: NotRequired[bool | None]
+    wait_ms: NotRequired[int | None]
+
+
+class Problem(TypedDict):
+    title: str
+    status: int
+    detail: str
+
+
+Purpose: TypeAlias = Literal["train_ai", "ai_use", "search"]
+
+
+Reason: TypeAlias = Literal[
+    "rule",
+    "no_matching_rule",
+    "robots_file",
+    "no_robots_file",
+    "forbidden",
+    "unreachable",
+    "pending",
+    "overloaded",
+    "store_unavailable",
+    "blocked_address",
+    "invalid_url",
+    "override",
+    "usage",
+    "paced",
+    "outside_visit_time",
+    "no_record",
+    "invalid_visit",
+]
+
+
+RecordKey: TypeAlias = Literal[
+    "user-agent",
+    "allow",
+    "disallow",
+    "crawl-delay",
+    "request-rate",
+    "visit-time",
+    "sitemap",
+    "clean-param",
+    "host",
+    "content-usage",
+    "content-signal",
+    "license",
+]
+
+
+class Redirect(TypedDict):
+    status: int
+    url: str
+
+
+class RefreshRequest(TypedDict):
+    url: str
+    file: NotRequired[FileKind | None]
+
+
+class Release(TypedDict):
+    permit: str
+    status: NotRequired[int | None]
+    retry_after: NotRequired[str | None]
+
+
+ReleaseOutcome: TypeAlias = Literal["released", "late", "repeated", "unknown"]
+
+
+class ReleaseRequest(TypedDict):
+    permits: list[Release]
+
+
+class ReleaseResult(TypedDict):
+    outcome: ReleaseOutcome
+
+
+class Releases(TypedDict):
+    results: list[ReleaseResult]
+
+
+class RobotsRecord(TypedDict):
+    line: int
+    key: RecordKey
+    value: str
+
+
+class RslLicense(TypedDict):
+    url: NotRequired[str]
+    source: LicenseSource
+
+
+class Rule(TypedDict):
+    line: int
+    directive: Directive
+    pattern: str
+    origin: NotRequired[str]
+
+
+Stance: TypeAlias = Literal["unknown", "allow", "deny"]
+
+
+StatementSource: TypeAlias = Literal[
+    "content_usage",
+    "content_signal",
+    "tdmrep",
+    "content_usage_header",
+    "tdm_header",
+    "x_robots_tag",
+    "robots_tag",
+    "meta",
+]
+
+
+class TdmEntry(TypedDict):
+    location: str
+    reserved: NotRequired[bool]
+    policy: NotRequired[str]
+
+
+class Usage(TypedDict):
+    train_ai: Stance
+    ai_use: Stance
+    search: Stance
+
+
+class UsageStatement(TypedDict):
+    line: int
+    scheme: StatementSource
+    path: NotRequired[str]
+    usage: Usage
+
+
+Verdict: TypeAlias = Literal["allow", "deny", "defer", "unknown"]
+
+
+class Visit(TypedDict):
+    url: str
+    at: str
+    fetch_id: NotRequired[int | None]
+
+
+class AgentChange(TypedDict):
+    agent: str
+    summary: str
+    added: list[Rule]
+    removed: list[Rule]
+    delay_before_ms: NotRequired[int]
+    delay_after_ms: NotRequired[int]
+
+
+class AuditRequest(TypedDict):
+    agent: str
+    visits: list[Visit]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Purpose | None]
+
+
+class CheckRequest(TypedDict):
+    agent: str
+    urls: list[str]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Purpose | None]
+    wait_ms: NotRequired[int | None]
+
+
+class Comparison(TypedDict):
+    agents: list[AgentChange]
+    reservations_changed: NotRequired[bool]
+    incomplete: NotRequired[bool]
+
+
+class Decision(TypedDict):
+    verdict: Verdict
+    allowed: bool
+    reason: Reason
+    rule: NotRequired[Rule]
+    crawl_delay_ms: NotRequired[int]
+    fetch_id: NotRequired[int]
+    retry_after_ms: NotRequired[int]
+    stale: NotRequired[bool]
+    truncated: NotRequired[bool]
+    cause: NotRequired[Cause]
+    failing_since: NotRequired[Moment]
+    override_id: NotRequired[int]
+    usage_source: NotRequired[StatementSource]
+    detail: NotRequired[str]
+    permit: NotRequired[str]
+    lease_ms: NotRequired[int]
+
+
+class Decisions(TypedDict):
+    agent: str
+    results: list[Decision]
+
+
+class Diff(Comparison):
+    fetch_id: int
+    previous_fetch_id: NotRequired[int]
+    rules_changed: bool
+    text: str
+
+
+class EvaluateRequest(TypedDict):
+    robots_txt: str
+    agent: str
+    urls: list[str]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Purpose | None]
+
+
+class FetchDetails(TypedDict):
+    user_agent: str
+    redirects: list[Redirect]
+    headers: dict[str, str]
+    error: NotRequired[str]
+
+
+class FetchRecord(FetchDetails):
+    id: int
+    origin: str
+    file: FileKind
+    fetched_at: Moment
+    expires_at: Moment
+    outcome: Outcome
+    cause: NotRequired[Cause]
+    status: NotRequired[int]
+    sha256: NotRequired[str]
+    truncated: bool
+    address: NotRequired[str]
+    duration_ms: int
+    failing_since: NotRequired[Moment]
+    basis_id: NotRequired[int]
+    superseded: NotRequired[bool]
+
+
+class IgnoredDirective(TypedDict):
+    text: str
+    source: StatementSource
+
+
+class LastPermit(TypedDict):
+    pace: str
+    agent: str
+    ends_at: Moment
+    delay_ms: int
+
+
+class NewOverride(TypedDict):
+    host: str
+    subdomains: NotRequired[bool | None]
+    path: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    action: OverrideAction
+    delay_ms: NotRequired[int | None]
+    note: str
+    expires_at: NotRequired[Moment | None]
+
+
+class NewOverrides(TypedDict):
+    overrides: list[NewOverride]
+
+
+class Override(TypedDict):
+    id: int
+    host: str
+    subdomains: bool
+    path: NotRequired[str]
+    agent: NotRequired[str]
+    action: OverrideAction
+    delay_ms: NotRequired[int]
+    note: str
+    created_at: Moment
+    created_by: NotRequired[str]
+    expires_at: NotRequired[Moment]
+    ended_at: NotRequired[Moment]
+    ended_by: NotRequired[str]
+
+
+class OverrideList(TypedDict):
+    items: list[Override]
+    next_cursor: NotRequired[str]
+
+
+class Pace(TypedDict):
+    host: str
+    holder: NotRequired[LastPermit]
+    delay_ms: NotRequired[int]
+    paused_until: NotRequired[Moment]
+    paces: list[LastPermit]
+
+
+class PageRestriction(TypedDict):
+    directive: str
+    value: NotRequired[str]
+    source: StatementSource
+    agent: NotRequired[str]
+
+
+class PermitRequest(TypedDict):
+    agent: str
+    urls: list[str]
+    lease_ms: NotRequired[int | None]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Purpose | None]
+    wait_ms: NotRequired[int | None]
+
+
+class RobotsGroup(TypedDict):
+    agents: list[str]
+    rules: list[Rule]
+    records: list[RobotsRecord]
+
+
+class AuditResult(Decision):
+    too_soon: NotRequired[bool]
+    gap_ms: NotRequired[int]
+
+
+class AuditResults(TypedDict):
+    agent: str
+    results: list[AuditResult]
+
+
+class Change(TypedDict):
+    id: int
+    at: Moment
+    kind: ChangeKind
+    origin: NotRequired[str]
+    file: NotRequired[FileKind]
+    fetch_id: NotRequired[int]
+    rules_changed: NotRequired[bool]
+    ended: NotRequired[bool]
+    override: NotRequired[Override]
+
+
+class ChangeList(TypedDict):
+    items: list[Change]
+    next_cursor: str
+
+
+class CheckResult(Decision):
+    url: str
+    agent: str
+
+
+class FetchList(TypedDict):
+    items: list[FetchRecord]
+    next_cursor: NotRequired[str]
+
+
+class PageDirectives(TypedDict):
+    index: bool
+    follow: bool
+    snippet: bool
+    archive: bool
+    cache: bool
+    translate: bool
+    image_index: bool
+    image_ai: bool
+    index_if_embedded: NotRequired[bool]
+    max_snippet: NotRequired[int]
+    max_image_preview: NotRequired[ImagePreview]
+    max_video_preview: NotRequired[int]
+    unavailable_after: NotRequired[Moment]
+    revisit_after_days: NotRequired[int]
+    usage: Usage
+    tdm_reservation: NotRequired[bool]
+    tdm_policy: NotRequired[str]
+    licenses: NotRequired[list[RslLicense]]
+    restrictions: NotRequired[list[PageRestriction]]
+    ignored: NotRequired[list[IgnoredDirective]]
+
+
+class PageResult(PageDirectives):
+    deferred: NotRequired[list[Purpose]]
+
+
+class RobotsFile(TypedDict):
+    origin: str
+    outcome: Outcome
+    fetch_id: int
+    fetched_at: Moment
+    expires_at: Moment
+    stale: bool
+    truncated: bool
+    cause: NotRequired[Cause]
+    failing_since: NotRequired[Moment]
+    groups: NotRequired[list[RobotsGroup]]
+    sitemaps: NotRequired[list[str]]
+    records: NotRequired[list[RobotsRecord]]
+    usage: NotRequired[list[UsageStatement]]
+    tdmrep: NotRequired[list[TdmEntry]]
