@@ -1,7 +1,7 @@
 """Crawls 200 loopback hosts with stock Scrapy and with the add-on, in turns, and prints the ratio of their rates.
 
-The default delay is 0 and the sites answer at once, so only the add-on's overhead shows. Every page has links, and so
-is sent to the service to be read for `nofollow`. Set ROBOTSD_BIN to a release build.
+The default delay is 0 and the sites answer at once, so only the add-on's overhead shows.
+Set ROBOTSD_BIN to a release build.
 """
 
 import argparse
@@ -23,16 +23,16 @@ HEAD = '<!doctype html><meta charset="utf-8"><meta name="robots" content="index,
 PARAGRAPH = '<p class="text">Some words, as on <b>any</b> page, to give the parsers something to do.</p>\n'
 
 
-def start_sites(pages: int) -> list[str]:
+def start_sites(pages: int, headers: str) -> list[str]:
     """Serves each host a binary tree of pages of about 10 kB, and returns their roots."""
     paths = numbered(pages)
     bodies = {
         path: HEAD + PARAGRAPH * 110 + links(["/0", *paths[2 * n + 1 : 2 * n + 3]]) for n, path in enumerate(paths)
     }
     bodies["/robots.txt"] = "User-agent: *\nDisallow: /private\n"
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n{headers}"
     replies = {
-        path.encode(): f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-        for path, body in bodies.items()
+        path.encode(): f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode() for path, body in bodies.items()
     }
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -65,9 +65,10 @@ def rate(roots: list[str], pages: int, settings: dict[str, object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=15, help="pages of each host")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tagged", action="store_true", help="the worst case: the service must read every page")
     options = parser.parse_args()
-    roots, ratios = start_sites(options.pages), []
+    roots, ratios = start_sites(options.pages, "X-Robots-Tag: all\r\n" if options.tagged else ""), []
     for _ in range(options.rounds):
         stock, addon = rate(roots, options.pages, {"ADDONS": {}}), rate(roots, options.pages, {})
         ratios.append(addon / stock)

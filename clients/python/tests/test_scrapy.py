@@ -115,7 +115,7 @@ def test_deferred_requests_survive_a_pause(crawl: Crawls, site: Sites, tmp_path:
 
 
 def test_links_survive_a_pause_during_an_outage(crawl: Crawls, site: Sites, tmp_path: Path) -> None:
-    host = site({"/": Page(links(["/next"]))})
+    host = site({"/": Page(links(["/next"]), headers={"X-Robots-Tag": "noarchive"})})
     grant = {"verdict": "allow", "allowed": True, "reason": "rule", "permit": "p", "lease_ms": 30_000}
     reply = Page(json.dumps({"results": [grant]}))
     mock = site({"/v1/permits": reply, "/v1/permits/release": reply, "/v1/pages": Page(status=503)})

@@ -1,7 +1,9 @@
 """The spider middleware that drops the requests made from a page marked `nofollow`."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
+from html import unescape
 from typing import Self
 
 from scrapy import Request
@@ -17,6 +19,10 @@ _HEADERS = ("X-Robots-Tag", "Robots-Tag")
 _MAX_LINES = 500
 # JSON takes at most 6 bytes a character, so this much always fits the service's 16 MiB.
 _MAX_CHARACTERS = 2_500_000
+# Past this many values, or a value this long, a page is left to the service, so that none can stall the crawl.
+_MAX_VALUES, _MAX_VALUE = 200, 1000
+# The value is in a lookahead, so that one which is no attribute at all cannot swallow a real one.
+_CONTENT = re.compile(r"""content\s*+=\s*+(?=("[^"]{0,N}|'[^']{0,N}|[^ >]{0,N}))""".replace("N", str(_MAX_VALUE)))
 
 
 class NofollowMiddleware:
@@ -49,7 +55,7 @@ class NofollowMiddleware:
             (name, line.decode("latin-1")) for name in _HEADERS for line in response.headers.getlist(name)[:_MAX_LINES]
         ]
         html = response.text[:_MAX_CHARACTERS] if isinstance(response, HtmlResponse | XmlResponse) else None
-        if request is None or lane_of(request) == FREE_LANE or not (headers or html):
+        if request is None or lane_of(request) == FREE_LANE or not (headers or (html and could_say_nofollow(html))):
             return True
         permits = PermitMiddleware.of(self._crawler)
         while True:
@@ -68,6 +74,15 @@ class NofollowMiddleware:
                 self._crawler.engine.crawl(request.replace(meta={**request.meta, "skip_dupefilter_once": True}))
                 return False
             await asyncio.sleep(jittered(OUTAGE_RETRY))
+
+
+def could_say_nofollow(html: str) -> bool:
+    """Spares most pages the trip to the service. It may be wrong only by saying yes."""
+    for count, match in enumerate(_CONTENT.finditer(html.lower())):
+        value = unescape(match[1]).lower()
+        if count >= _MAX_VALUES or len(match[1]) >= _MAX_VALUE or "nofollow" in value or "none" in value:
+            return True
+    return False
 
 
 def _is_link(output: object, response: Response) -> bool:
