@@ -93,12 +93,11 @@ pub fn app(
     // Each request takes a share, and workers should not contend for one count.
     let errors = std::rc::Rc::new(errors);
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
-    let bad_id = |_, _: &_| ApiError::NotFound("the id in the path must be a whole number".into()).into();
     App::new()
         .app_data(service)
         .app_data(access.clone())
         .app_data(registry)
-        .app_data(web::PathConfig::default().error_handler(bad_id))
+        .app_data(web::PathConfig::default().error_handler(|_, _| document::bad_id().into()))
         .into_utoipa_app()
         .configure(routes)
         .into_app()

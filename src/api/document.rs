@@ -89,7 +89,12 @@ pub(super) async fn no_route(request: HttpRequest) -> Result<HttpResponse, ApiEr
         openapi().paths.paths.iter().map(|(path, item)| (ResourceDef::new(path), methods(item))).collect()
     });
     Err(match PATHS.iter().find(|(path, _)| path.is_match(request.path())) {
+        Some((_, methods)) if methods.split(", ").any(|method| method == request.method()) => bad_id(),
         Some((_, methods)) => ApiError::WrongMethod(methods.clone()),
         None => ApiError::NotFound("there is no such route; /docs lists them".into()),
     })
+}
+
+pub(super) fn bad_id() -> ApiError {
+    ApiError::NotFound("the id in the path must be a whole number".into())
 }

@@ -144,7 +144,7 @@ pub(super) async fn list_overrides(service: Data<Service>, request: HttpRequest)
     (status = 404, description = "There is no such override."),
     (status = 503, description = "The database is unavailable."),
 ))]
-#[get("/v1/overrides/{id}")]
+#[get("/v1/overrides/{id:[0-9]+}")]
 pub(super) async fn get_override(service: Data<Service>, id: Path<i64>) -> Result<HttpResponse, ApiError> {
     Ok(json(&service.store.find_override(*id).await?.ok_or_else(|| no_such(*id))?))
 }
@@ -158,7 +158,7 @@ pub(super) async fn get_override(service: Data<Service>, id: Path<i64>) -> Resul
     (status = 404, description = "There is no such override."),
     (status = 503, description = "The database is unavailable."),
 ))]
-#[delete("/v1/overrides/{id}")]
+#[delete("/v1/overrides/{id:[0-9]+}")]
 pub(super) async fn end_override(
     service: Data<Service>,
     Admin(by): Admin,

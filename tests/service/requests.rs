@@ -29,6 +29,8 @@ async fn a_bad_query_gets_a_problem_that_names_the_cause() {
         ("/v1/pace?host=http://a.localhost", 400, "host"),
         ("/v1/fetches/7", 404, "no fetch 7"),
         ("/v1/fetches/seven/body", 404, "whole number"),
+        ("/v1/overrides/seven", 404, "whole number"),
+        ("/v1/overrides/bulk", 405, "POST"),
         ("/v2/check", 404, "/docs"),
         ("/v1/permits", 405, "POST"),
     ] {

@@ -1,4 +1,4 @@
-# Sourced by the checks that need Python tools.
+# Sourced by the checks that install something.
 
 # as_root COMMAND...
 as_root() {
