@@ -5,6 +5,7 @@ mod audits;
 mod body;
 mod changes;
 mod checks;
+mod console;
 mod document;
 mod fetches;
 mod files;
@@ -108,6 +109,7 @@ pub fn app(
         )
         .service(web::redirect("/docs", "docs/"))
         .service(swagger)
+        .service(console::resource())
         .default_service(web::to(document::no_route))
         .wrap_fn(move |request, next| {
             let response = match access.admit(&request) {
