@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::robots::timing::{Rate, Window};
-use crate::robots::{AgentRules, Directive, Key, Robots, Rule, Target};
+use crate::robots::{AgentRules, Key, Robots, Rule, Target};
 use crate::time::{DAY, HOUR, Millis, Moment};
 use crate::usage;
 
@@ -86,11 +86,12 @@ pub fn robots(before: &Robots, after: &Robots) -> Comparison {
 fn agent_change(agent: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<AgentChange> {
     let (added, removed) = (only_in(new, old), only_in(old, new));
     let [delay_before_ms, delay_after_ms] = [old, new].map(|rules| rules.delay(Moment(DAY + 12 * HOUR)));
-    let changed = added.iter().map(|rule| (rule, "got")).chain(removed.iter().map(|rule| (rule, "no longer has")));
-    let mut parts: Vec<String> =
-        changed.take(SUMMARY_RULES).map(|(rule, verb)| describe(rule, verb, old, new)).collect();
+    let effects = added.iter().chain(&removed).take(4 * SUMMARY_RULES).filter_map(|rule| effect(rule, old, new));
+    let mut parts: Vec<String> = effects.take(SUMMARY_RULES).collect();
+    let colon = if parts.is_empty() { ":" } else { "" };
     if let more @ 1.. = added.len() + removed.len() - parts.len() {
-        parts.push(format!("{more} more rules changed"));
+        let other = if parts.is_empty() { "" } else { " other" };
+        parts.push(format!("{more}{other} {} changed", if more == 1 { "rule" } else { "rules" }));
     }
     if delay_before_ms != delay_after_ms {
         parts.push(format!("its delay went from {} to {}", seconds(delay_before_ms), seconds(delay_after_ms)));
@@ -104,7 +105,6 @@ fn agent_change(agent: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>)
     if preferences(old) != preferences(new) {
         parts.push("its usage preferences changed".into());
     }
-    let colon = if added.is_empty() && removed.is_empty() { ":" } else { "" };
     let summary = format!("{agent}{colon} {}", parts.join("; "));
     (!parts.is_empty()).then(|| AgentChange {
         agent: agent.into(),
@@ -122,7 +122,7 @@ fn only_in(these: &AgentRules<'_, '_>, others: &AgentRules<'_, '_>) -> Vec<Rule<
 }
 
 /// Says "lost" or "gained" only where a path that the rule matches shows it.
-fn describe(rule: &Rule<'_>, verb: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> String {
+fn effect(rule: &Rule<'_>, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<String> {
     let path = rule.pattern.trim_end_matches('$').replace('*', "");
     let url = format!(
         "{}/{}",
@@ -131,10 +131,9 @@ fn describe(rule: &Rule<'_>, verb: &str, old: &AgentRules<'_, '_>, new: &AgentRu
     );
     let pattern = &rule.pattern[..rule.pattern.len().min(200)];
     match Target::parse(&url).map(|target| (old.check(&target).allowed(), new.check(&target).allowed())) {
-        Ok((true, false)) => format!("lost {pattern}"),
-        Ok((false, true)) => format!("gained {pattern}"),
-        _ if rule.directive == Directive::Allow => format!("{verb} Allow: {pattern}"),
-        _ => format!("{verb} Disallow: {pattern}"),
+        Ok((true, false)) => Some(format!("lost {pattern}")),
+        Ok((false, true)) => Some(format!("gained {pattern}")),
+        _ => None,
     }
 }
 

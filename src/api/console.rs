@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use actix_web::http::Method;
-use actix_web::http::header::{self, EntityTag, IfNoneMatch};
-use actix_web::{HttpMessage, HttpRequest, HttpResponse, Resource, web};
+use actix_web::http::header::{self, EntityTag};
+use actix_web::{HttpRequest, HttpResponse, Resource, web};
 
-use super::{ApiError, document};
+use super::{ApiError, document, input};
 use crate::record::Digest;
 
 /// Only the service's own files run, and no string can become markup or script.
@@ -57,8 +57,7 @@ async fn serve(request: HttpRequest) -> Result<HttpResponse, ApiError> {
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Err(ApiError::WrongMethod("GET, HEAD".into()));
     }
-    let is_held =
-        matches!(request.get_header(), Some(IfNoneMatch::Items(held)) if held.iter().any(|tag| tag.weak_eq(&file.tag)));
+    let is_held = input::holds(&request, &file.tag);
     let mut response = if is_held { HttpResponse::NotModified() } else { HttpResponse::Ok() };
     // The names carry no version, so browsers must revalidate, or an upgrade would mix old modules with new.
     response

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use actix_web::http::header::{self, EntityTag, IfNoneMatch};
+use actix_web::http::header::{self, EntityTag};
 use actix_web::web::Data;
-use actix_web::{HttpMessage, HttpRequest, HttpResponse, get, post};
+use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
@@ -203,11 +203,7 @@ pub(super) async fn inert_file(
     version: Version,
 ) -> Result<HttpResponse, ApiError> {
     let tag = EntityTag::new_strong(version.sha256.to_hex());
-    let is_known = match request.get_header::<IfNoneMatch>() {
-        Some(IfNoneMatch::Items(known)) => known.iter().any(|known| known.weak_eq(&tag)),
-        other => other.is_some(),
-    };
-    if is_known {
+    if input::holds(request, &tag) {
         return Ok(HttpResponse::NotModified().insert_header(header::ETag(tag)).finish());
     }
     Ok(HttpResponse::Ok()

@@ -5,7 +5,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use actix_web::HttpRequest;
+use actix_web::http::header::{EntityTag, IfNoneMatch};
+use actix_web::{HttpMessage, HttpRequest};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -52,6 +53,14 @@ pub(super) fn wait(service: &Service, wait_ms: Option<u64>) -> Result<Duration, 
         None => Ok(service.default_wait),
         Some(wait @ ..=MAX_WAIT_MS) => Ok(Duration::from_millis(wait)),
         Some(_) => Err(ApiError::field("wait_ms", format!("the limit is {MAX_WAIT_MS}"))),
+    }
+}
+
+/// Whether If-None-Match says that the client holds the bytes with this tag.
+pub(super) fn holds(request: &HttpRequest, tag: &EntityTag) -> bool {
+    match request.get_header() {
+        Some(IfNoneMatch::Items(held)) => held.iter().any(|held| held.weak_eq(tag)),
+        any => any.is_some(),
     }
 }
 

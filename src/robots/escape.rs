@@ -20,22 +20,34 @@ pub(super) fn is_normal_pattern(text: &[u8]) -> bool {
 /// Appends the compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.
 pub(super) fn normalise(text: &[u8], stars: bool, out: &mut Vec<u8>) {
     let mut rest = text;
-    while let [first, after @ ..] = rest {
-        let (byte, keep) = match escaped_byte(rest) {
-            Some(byte) => {
-                rest = &rest[3..];
-                (byte, byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~' | b'\''))
-            }
-            None => {
-                rest = after;
-                (*first, is_plain(*first) || *first == b'%' || (stars && *first == b'*'))
-            }
+    while let Some((byte, was_escaped, after)) = next_octet(rest) {
+        rest = after;
+        let keep = match (byte, was_escaped) {
+            (_, true) => byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~' | b'\''),
+            // A stray `%` stays, unless decoding the digits after it would form an escape that nobody wrote.
+            (b'%', _) => hex_digit(rest).and_then(hex_digit).is_none(),
+            (b'*', _) => stars,
+            _ => is_plain(byte),
         };
         match keep {
             true => out.push(byte),
             false => out.extend([b'%', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]),
         }
     }
+}
+
+/// The first octet, whether it was written as an escape, and the text after it.
+#[inline]
+fn next_octet(text: &[u8]) -> Option<(u8, bool, &[u8])> {
+    match escaped_byte(text) {
+        Some(byte) => Some((byte, true, &text[3..])),
+        None => text.split_first().map(|(&byte, after)| (byte, false, after)),
+    }
+}
+
+/// The text after the first octet, if that is a hex digit.
+fn hex_digit(text: &[u8]) -> Option<&[u8]> {
+    next_octet(text).filter(|(byte, ..)| byte.is_ascii_hexdigit()).map(|(.., after)| after)
 }
 
 pub(crate) fn escaped_byte(text: &[u8]) -> Option<u8> {
