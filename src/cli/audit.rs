@@ -1,0 +1,191 @@
+//! `robotsd audit`: the decisions as they stood at past visits.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufReader, Seek, Write};
+
+use anyhow::{Context, anyhow};
+use clap::{Args, ValueHint};
+use foldhash::HashMap;
+use indicatif::HumanCount;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::answers::{Answer, Answers, Mark, why};
+use super::client::Connection;
+use super::list::{Kind, List};
+use super::progress::Progress;
+use super::question::Asker;
+use super::table::{Cell, Column};
+use super::{Status, values};
+use crate::audit::{AuditResult, Visit};
+use crate::robots::Target;
+use crate::time::{Millis, Moment};
+
+const COLUMNS: [Column; 5] =
+    [Column::Left("VERDICT"), Column::Left("URL"), Column::Left("TIME"), Column::Right("FETCH"), Column::Left("WHY")];
+
+#[derive(Args)]
+#[command(after_help = "Exit code: 0 all allowed, 1 some denied or too soon, 3 some deferred or unknown, \
+    2 an error or a bad line.")]
+pub struct Audit {
+    /// Visits like https://example.com/a,2026-03-03T09:00:00Z, or CSV or JSON Lines files of url, at and
+    /// optionally fetch_id. By default, or as -, standard input
+    #[arg(value_name = "VISIT|FILE", value_hint = ValueHint::FilePath)]
+    visits: Vec<OsString>,
+
+    #[command(flatten)]
+    asker: Asker,
+
+    /// Take plain URLs, and judge each at this time
+    #[arg(long, value_parser = values::past::<0>, value_name = "TIME")]
+    at: Option<Moment>,
+
+    /// The zone of times that name none, such as UTC or Europe/Berlin
+    #[arg(long, value_parser = TimeZone::get, conflicts_with = "at")]
+    zone: Option<TimeZone>,
+
+    /// Print one JSON object for each visit
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    #[serde(flatten)]
+    asker: &'a Asker,
+    visits: &'a [Visit],
+}
+
+#[derive(Serialize)]
+struct Line {
+    url: String,
+    at: String,
+    #[serde(flatten)]
+    result: AuditResult,
+}
+
+/// The visits wait on disk until all are read, since the one just before any of them may come last.
+struct Spool {
+    batches: File,
+    hosts: HashMap<String, usize>,
+    /// The number of the host, the time and the place in the input.
+    times: Vec<(usize, Moment, usize)>,
+}
+
+impl Audit {
+    pub fn run(self) -> anyhow::Result<Status> {
+        self.asker.question()?;
+        let client = self.connection.open()?;
+        let (Spool { mut batches, times, .. }, reading) = self.read()?;
+        let progress = Progress::new(Some(times.len() as u64));
+        // URLs that share a made-up time did not come too soon.
+        let mut gaps = self.at.is_none().then(|| gaps(times)).into_iter().flatten();
+        let mut answers = Answers::new(COLUMNS, self.json);
+
+        batches.rewind()?;
+        for visits in serde_json::Deserializer::from_reader(BufReader::new(batches)).into_iter::<Vec<Visit>>() {
+            let visits = visits?;
+            let results = client.batch("/v1/audits", &Request { asker: &self.asker, visits: &visits }, visits.len())?;
+            progress.inc(visits.len() as u64);
+            let line = |(Visit { url, at, .. }, AuditResult { decision, .. })| {
+                // The service sees only the gaps within one batch.
+                let gap_ms = gaps.next().flatten().filter(|&gap| gap < decision.crawl_delay_ms.unwrap_or(0));
+                Line { url, at, result: AuditResult { decision, too_soon: gap_ms.is_some(), gap_ms } }
+            };
+            answers.print(visits.into_iter().zip(results).map(line), &progress)?;
+        }
+        drop(progress);
+        Ok(answers.finish().max(reading))
+    }
+
+    fn read(&self) -> anyhow::Result<(Spool, Status)> {
+        let list = List::of_arguments(if self.at.is_some() { Kind::Urls } else { Kind::Visits }, &self.visits)?;
+        let batches = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
+        let mut spool = Spool { batches, hosts: HashMap::default(), times: Vec::new() };
+        let progress = list.progress();
+        let reading = list.read(
+            &progress,
+            |cells| self.case(cells),
+            |cases| spool.add(cases).map(|count| progress.set_message(format!("{} read", HumanCount(count)))),
+        )?;
+        Ok((spool, reading))
+    }
+
+    fn case(&self, [url, at, fetch_id]: [String; 3]) -> anyhow::Result<Case> {
+        let host = Target::parse(&url)?.host().to_owned();
+        let at = self.at.map_or_else(|| self.time(&at), Ok)?.not_after(Moment::now())?;
+        let fetch_id = Some(fetch_id).filter(|id| !matches!(id.as_str(), "" | "-")).map(|id| {
+            // Data frames write whole numbers so in a column that has gaps.
+            id.strip_suffix(".0").unwrap_or(&id).parse().map_err(|_| anyhow!("the fetch_id must be a whole number"))
+        });
+        Ok(Case { host, at, visit: Visit { url, at: at.to_string(), fetch_id: fetch_id.transpose()? } })
+    }
+
+    fn time(&self, text: &str) -> anyhow::Result<Moment> {
+        let text = text.strip_suffix(" UTC").map_or(text.to_owned(), |local| format!("{local}Z"));
+        if let Ok(moment) = text.parse() {
+            return Ok(moment);
+        }
+        let shown = crate::lint::excerpt(&text);
+        let local =
+            text.parse::<DateTime>().ok().filter(|_| text.contains(':')).with_context(|| match text.as_str() {
+                "" => "the visit has no time; add one like 2026-03-03T09:00:00Z after a comma, or pass --at".into(),
+                _ => format!("the time `{shown}` is unreadable; write it like 2026-03-03T09:00:00Z"),
+            })?;
+        let zone =
+            self.zone.as_ref().with_context(|| format!("the time `{shown}` has no zone; pass --zone, such as UTC"))?;
+        let time = zone.to_ambiguous_timestamp(local).unambiguous();
+        let time = time.map_err(|_| anyhow!("the clocks changed at `{shown}`; write it with its offset"))?;
+        Ok(Moment(time.as_millisecond()))
+    }
+}
+
+/// A visit that can be judged.
+struct Case {
+    host: String,
+    at: Moment,
+    visit: Visit,
+}
+
+impl Spool {
+    /// Adds a batch, and gives the count of all visits.
+    fn add(&mut self, cases: Vec<Case>) -> anyhow::Result<u64> {
+        let mut visits = Vec::with_capacity(cases.len());
+        for Case { host, at, visit } in cases {
+            let known = self.hosts.len();
+            self.times.push((*self.hosts.entry(host).or_insert(known), at, self.times.len()));
+            visits.push(visit);
+        }
+        self.batches.write_all(&serde_json::to_vec(&visits)?).context("cannot write a temporary file; check TMPDIR")?;
+        Ok(self.times.len() as u64)
+    }
+}
+
+/// For each visit in the order of the input, the time since the one before it to the same host.
+fn gaps(mut times: Vec<(usize, Moment, usize)>) -> Vec<Option<Millis>> {
+    times.sort_unstable();
+    let mut gaps = vec![None; times.len()];
+    for &[(host, earlier, _), (next_host, at, place)] in times.array_windows() {
+        gaps[place] = (host == next_host).then(|| at - earlier);
+    }
+    gaps
+}
+
+impl Answer<5> for Line {
+    fn mark(&self) -> Mark {
+        let AuditResult { decision, too_soon, .. } = &self.result;
+        if decision.allowed && *too_soon { Mark::TooSoon } else { decision.verdict.into() }
+    }
+
+    fn cells(&self) -> [Cell; 5] {
+        let AuditResult { decision, gap_ms, .. } = &self.result;
+        let haste = gap_ms.map(|gap| format!("; only {} after the last", values::length(gap))).unwrap_or_default();
+        let (fetch, why) = (Cell::optional(decision.fetch_id), Cell::new(why(decision) + &haste));
+        [self.mark().cell(), Cell::new(&self.url), Cell::new(&self.at), fetch, why]
+    }
+}

@@ -1,0 +1,72 @@
+//! `robotsd lint`: findings, printed as a compiler does.
+
+use clap::{Args, ValueHint};
+use console::{Style, style};
+use serde::Serialize;
+
+use super::input::Input;
+use super::robots_file::RobotsFile;
+use super::terminal::{self, inert};
+use super::{Status, values};
+use crate::lint::{Code, Finding, Severity, excerpt, lint};
+use crate::robots::lines::Source;
+
+#[derive(Args)]
+#[command(after_help = "Exit code: 0 no errors or warnings, 1 some, 2 the file cannot be read.")]
+pub struct Lint {
+    /// A file, or a URL of a site, which is fetched without the service. By default, or as -, standard input
+    #[arg(value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
+    file: Option<RobotsFile>,
+
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Findings<'a> {
+    findings: &'a [Finding],
+}
+
+impl Lint {
+    pub fn run(self) -> anyhow::Result<Status> {
+        let file = self.file.map_or_else(|| Input::piped("a file or URL").map(RobotsFile::Local), Ok)?;
+        let bytes = file.read()?;
+        let findings = &lint(&bytes);
+        terminal::print(match self.json {
+            true => terminal::json_line(&Findings { findings }),
+            false => render(&inert(&file.to_string()), &Source::new(&bytes, false), findings),
+        })?;
+        Ok(if findings.iter().all(|finding| finding.severity == Severity::Info) { Status::Yes } else { Status::No })
+    }
+}
+
+fn render(name: &str, source: &Source<'_>, findings: &[Finding]) -> String {
+    let (mut text, mut lines) = (String::new(), source.lines().peekable());
+    let width = findings.last().map_or(0, |last| last.line.to_string().len()) + 2;
+    for Finding { line: number, severity, code, message, fix } in findings {
+        let look = match severity {
+            Severity::Error => Style::new().red(),
+            Severity::Warning => Style::new().yellow(),
+            Severity::Info => Style::new().cyan(),
+        };
+        let (place, label) = (style(format!("{name}:{number}:")).bold(), look.bold().apply_to(format!("{severity}:")));
+        text += &format!("{place} {label} {} {}\n", inert(message), style(format!("[{code}]")).dim());
+        while lines.next_if(|line| line.number < *number).is_some() {}
+        if let Some(line) = lines.peek().filter(|_| *code != Code::MoreFindings) {
+            text +=
+                &format!("{} {}\n", style(format!("{number:>width$} |")).blue(), excerpt(line.raw.trim_ascii_end()));
+        }
+        if let Some(fix) = fix {
+            text += &format!("{:width$} {} {}\n", "", style("fix:").green().bold(), inert(fix));
+        }
+        text += "\n";
+    }
+    let count = |(severity, noun): (Severity, &str)| {
+        let count = findings.iter().filter(|finding| finding.severity == severity).count();
+        (count > 0).then(|| values::count(count as u64, noun))
+    };
+    let nouns = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
+    let counts: Vec<String> = nouns.into_iter().filter_map(count).collect();
+    text + &format!("{name}: {}\n", if counts.is_empty() { "no findings".into() } else { counts.join(", ") })
+}

@@ -1,0 +1,112 @@
+//! `robotsd logs`: the crawlers in a site's access logs.
+
+use std::io::BufReader;
+
+use clap::{Args, ValueHint};
+use console::Color;
+use indicatif::{HumanBytes, HumanCount};
+use serde::Serialize;
+
+use super::input::Input;
+use super::progress::Progress;
+use super::robots_file::RobotsFile;
+use super::table::Column::{Left, Right};
+use super::table::{Cell, Table};
+use super::{Status, terminal, values};
+use crate::directory;
+use crate::logs::{AgentTraffic, Audit, Report, UnreadableLine};
+use crate::robots::Robots;
+
+#[derive(Args)]
+pub struct Logs {
+    /// Apache or nginx combined logs, or Caddy's JSON logs, gzipped or not. By default, or as -, standard input
+    #[arg(value_name = "LOG", value_hint = ValueHint::FilePath)]
+    logs: Vec<Input>,
+
+    /// The site's robots.txt
+    #[arg(long, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
+    robots: RobotsFile,
+
+    /// Print lines to append to the robots.txt, in place of the table
+    #[arg(long)]
+    suggest: bool,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suggestion: Option<String>,
+}
+
+impl Logs {
+    pub fn run(self) -> anyhow::Result<Status> {
+        let logs = if self.logs.is_empty() { vec![Input::piped("a log")?] } else { self.logs };
+        let robots_txt = self.robots.read()?;
+        let report = &audit(&Robots::parse(&robots_txt), &logs)?;
+        let suggestion = self.suggest.then(|| report.suggest(&robots_txt)).transpose()?;
+        if self.json {
+            return terminal::print(terminal::json_line(&Output { report, suggestion })).map(|()| Status::Yes);
+        }
+        match suggestion.as_deref() {
+            Some("") => terminal::note("No crawler is at fault, so there is nothing to add."),
+            Some(lines) => terminal::print_robots_txt(lines)?,
+            None => terminal::print(render(report))?,
+        }
+        if report.unreadable_lines > 0 {
+            terminal::note(format_args!(
+                "Skipped {} in no known format:",
+                values::count(report.unreadable_lines, "line")
+            ));
+        }
+        for UnreadableLine { log, line, text } in &report.first_unreadable {
+            terminal::note(format_args!("  {log}:{line}: {text}"));
+        }
+        Ok(Status::Yes)
+    }
+}
+
+fn audit(robots: &Robots, logs: &[Input]) -> anyhow::Result<Report> {
+    // The logs are read side by side, and a few years of daily ones pass the usual limit. Failing shows on opening.
+    let _ = rlimit::increase_nofile_limit(logs.len() as u64 + 64);
+    let progress = Progress::reading(logs);
+    let mut audit = Audit::new(robots);
+    for log in logs {
+        audit.add(&log.to_string(), BufReader::with_capacity(64 << 10, log.open(&progress)?));
+    }
+    Ok(audit.run()?)
+}
+
+fn render(report: &Report) -> String {
+    let [requests, bytes, disallowed, too_soon, peak] =
+        ["REQUESTS", "BYTES", "DISALLOWED", "TOO SOON", "PEAK/S"].map(Right);
+    let mut table = Table::new([Left("AGENT"), requests, bytes, disallowed, too_soon, peak, Left("KIND")]);
+    let mut text = table.render(report.agents.iter().map(row));
+    text += if text.is_empty() { "" } else { "\n" };
+    let at_fault = report.agents.iter().filter(|traffic| traffic.disallowed + traffic.too_soon > 0).count();
+    let (crawlers, unnamed) = (values::count(report.agents.len() as u64, "crawler"), report.unnamed_requests);
+    text += &format!("{crawlers}, of which {} ignored the file. ", HumanCount(at_fault as u64));
+    text += &format!("{} came from browsers or without a name.\n", values::count(unnamed, "request"));
+    if report.untracked_requests > 0 {
+        text += &format!("Rare crawlers with {} are left out.\n", values::count(report.untracked_requests, "request"));
+    }
+    text
+}
+
+fn row(traffic: &AgentTraffic) -> [Cell; 7] {
+    let fault = |count: u64| Cell::new(HumanCount(count)).colored((count > 0).then_some(Color::Red));
+    [
+        Cell::new(&traffic.agent),
+        Cell::new(HumanCount(traffic.requests)),
+        Cell::new(HumanBytes(traffic.bytes)),
+        fault(traffic.disallowed),
+        fault(traffic.too_soon),
+        Cell::new(HumanCount(traffic.peak_per_second)),
+        Cell::optional(directory::find(&traffic.agent).map(|known| values::name(known.category))),
+    ]
+}

@@ -1,0 +1,80 @@
+//! Standard output and error, and the forms in which foreign text cannot steer a terminal.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use console::style;
+use serde::Serialize;
+
+use crate::lint::printable;
+
+/// The reader of the output has gone, as `head` does.
+#[derive(Debug, thiserror::Error)]
+#[error("the pipe is closed")]
+pub struct ClosedPipe;
+
+/// Writes to standard output.
+pub fn print(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(bytes.as_ref()).and_then(|()| output.flush()).map_err(|error| match error.kind() {
+        ErrorKind::BrokenPipe => ClosedPipe.into(),
+        _ => anyhow::anyhow!("cannot write the output: {error}"),
+    })
+}
+
+/// Writes a line to standard error.
+pub fn note(text: impl Display) {
+    tell(format!("{}\n", inert(&text.to_string())));
+}
+
+/// Writes a line to standard error, marked as an error.
+pub fn error(text: impl Display) {
+    tell(format!("{} {}\n", style("error:").for_stderr().red().bold(), inert(&text.to_string())));
+}
+
+fn tell(line: String) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// The text with control, invisible and direction-changing characters written as escapes.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if is_plain(text) { text.into() } else { printable(text).into() }
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+}
+
+/// One line of JSON in ASCII.
+pub fn json_line(value: &impl Serialize) -> String {
+    ascii_json(serde_json::to_string(value).expect("output is plain data")) + "\n"
+}
+
+/// The same JSON in ASCII. serde_json escapes only C0, and leaves C1 and the bidirectional controls.
+pub fn ascii_json(json: String) -> String {
+    if json.is_ascii() && !json.contains('\x7f') {
+        return json;
+    }
+    let mut ascii = String::with_capacity(json.len() * 2);
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => ascii.push(byte.into()),
+            _ => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    ascii
+}
+
+/// Prints lines of a robots.txt. What a terminal would not show is percent-encoded, which crawlers read as the same.
+pub fn print_robots_txt(text: &str) -> anyhow::Result<()> {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.split_inclusive(|_| true) {
+        match character == "\n" || inert(character) == character {
+            true => shown += character,
+            false => shown.extend(character.bytes().map(|byte| format!("%{byte:02X}"))),
+        }
+    }
+    print(shown)
+}

@@ -1,0 +1,54 @@
+//! Values as people type and read them.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::de::value::{Error, StrDeserializer};
+
+use crate::settings::duration;
+use crate::time::{DAY, Millis, Moment};
+
+/// Reads a time: RFC 3339, a date, which stands for `TIME_OF_DAY` in UTC, or a length of time ago.
+pub fn past<const TIME_OF_DAY: Millis>(text: &str) -> Result<Moment, String> {
+    let now = Moment::now();
+    time(text, |length| now - length, |day| if day <= now { now.min(day + TIME_OF_DAY) } else { day })
+}
+
+/// Reads a time: RFC 3339, the start of a date in UTC, or a length of time from now.
+pub fn future(text: &str) -> Result<Moment, String> {
+    time(text, |length| Moment::now() + length, |day| day)
+}
+
+fn time(text: &str, by_length: impl Fn(Millis) -> Moment, by_day: impl Fn(Moment) -> Moment) -> Result<Moment, String> {
+    (text.parse().ok())
+        .or_else(|| format!("{text}T00:00:00Z").parse().ok().map(by_day))
+        .or_else(|| duration::<0, { 36_525 * DAY }>(text).ok().map(by_length))
+        .ok_or("write a time like 2026-03-03T09:00:00Z, a date like 2026-03-03, or a length like 36h or 7d".into())
+}
+
+/// Reads a variant by its name in the API.
+pub fn variant<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    T::deserialize(StrDeserializer::new(&text.trim().to_lowercase().replace('-', "_")))
+}
+
+/// A variant's name in the API.
+pub fn name(variant: impl Serialize) -> String {
+    serde_json::from_value(serde_json::json!(variant)).expect("a unit variant is a string")
+}
+
+/// A time in UTC, to the second.
+pub fn clock(moment: Moment) -> String {
+    Timestamp::from_millisecond(moment.0).unwrap_or(Timestamp::MAX).strftime("%F %T").to_string()
+}
+
+/// A length of time, such as `1m 30s`.
+pub fn length(millis: Millis) -> String {
+    humantime::format_duration(Duration::from_millis(millis.unsigned_abs())).to_string()
+}
+
+/// A count with its noun, such as `1 error` or `1,200 errors`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}

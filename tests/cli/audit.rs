@@ -1,0 +1,84 @@
+//! `robotsd audit`.
+
+use robotsd::time::Moment;
+use serde_json::json;
+
+use crate::assert_has;
+use crate::shell::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn visits_are_judged_by_the_file_of_their_time_or_the_one_that_they_cite() {
+    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let (shell, url, before) = (Shell::at(&service.url), site.url("/cart"), moment().await);
+    let (told, open) = (service.check(&url).await["fetch_id"].take(), moment().await);
+    service.refresh(&site.serve(RULES).origin).await;
+    let shut = moment().await;
+
+    assert_has!(shell.run(&format!("audit --json {url},{open}")).await.json(0), [{"url": url, "at": open, "fetch_id": told}]);
+    assert!(
+        shell.run(&format!("audit {url} --at {shut}")).await.text(1).starts_with(&format!("deny\t{url}\t{shut}\t"))
+    );
+    assert_has!(shell.run(&format!("audit --json {url},{before}")).await.json(3), [{"verdict": "unknown"}]);
+    let cited = format!("url,at,fetch_id\n{url},{shut},{told}\n{url},{shut},\n");
+    assert_has!(shell.pipe(cited, "audit --json").await.json(1), [{"allowed": true}, {"allowed": false}]);
+}
+
+#[tokio::test]
+async fn every_way_to_save_visits_gives_the_same_ones() {
+    let service = Service::start(&[]).await;
+    let (shell, url, at) = (Shell::at(&service.url), "http://a.localhost/?ids=1,2;x", "2025-03-03T09:00:00.000Z");
+    let forms = [
+        "@U,@T",
+        "@T;@U\r\n",
+        "@U @T",
+        "@U\t200\t@T",
+        "url at\n@U @T",
+        "url,at\n@U,@T",
+        "URL;Zeit\n\"@U\";@T",
+        "\u{feff}Status;Visited At;Address\r\n200;@T;\"@U\"\r\n",
+        "@U,2025-03-03 10:00:00+01:00",
+        "@U,2025-03-03 09:00:00 UTC",
+        "@U,2025-03-03 04:00",
+        r#"{"timestamp": "@T", "url": "@U", "status": 200}"#,
+    ];
+    for form in forms {
+        let outcome =
+            shell.pipe(form.replace("@U", url).replace("@T", at), "audit --json --zone America/New_York").await;
+        assert_has!(outcome.json(3), [{"url": url, "at": at}]);
+    }
+    let faults = [
+        (",2025-03-03 09:00", "--zone"),
+        (",03/04/2025 09:00", "unreadable"),
+        (",2999-01-01T00:00:00Z", "future"),
+        ("", "no time"),
+    ];
+    for (time, cause) in faults {
+        let outcome = shell.pipe(format!("{url},{at}\n{url}{time}\n"), "audit --json").await;
+        assert_has!(outcome.says(2, "stdin:2: ").says(2, cause).json(2), [{"at": at}]);
+    }
+}
+
+#[tokio::test]
+async fn too_soon_is_as_in_one_call_whatever_the_order_and_the_batches() {
+    let (site, service) = (Site::new("User-agent: *\nCrawl-delay: 0.02"), Service::start(&[]).await);
+    let urls: Vec<String> = (0..50).map(|host| site.twin(host, "/")).collect();
+    service.check_all(&urls).await;
+    let (mut random, now) = (fastrand::Rng::with_seed(9309), Moment::now());
+    let visits: Vec<_> =
+        (0..9000).map(|_| json!({"url": urls[random.usize(..50)], "at": now + random.i64(0..4000)})).collect();
+
+    let lines: String = visits.iter().map(|visit| format!("{visit}\n")).collect();
+    let printed = Shell::at(&service.url).pipe(lines, "audit --json").await.json(1);
+    let expected = service.results("/v1/audits", json!({"visits": visits})).await;
+    let gaps = |results: &serde_json::Value| -> Vec<_> {
+        results
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|result| (result["too_soon"] == true, result["gap_ms"].as_i64()))
+            .collect()
+    };
+    assert!((3000..8000).contains(&gaps(&expected).iter().filter(|(too_soon, _)| *too_soon).count()));
+    assert!(gaps(&printed) == gaps(&expected));
+}

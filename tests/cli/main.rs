@@ -1,0 +1,13 @@
+//! The commands of the built program, against a running service and loopback sites.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod audit;
+mod check;
+mod connection;
+mod history;
+mod lists;
+mod overrides;
+mod owners;
+mod shell;

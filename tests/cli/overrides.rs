@@ -1,0 +1,54 @@
+//! `robotsd override`.
+
+use crate::assert_has;
+use crate::shell::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn an_override_is_in_force_from_add_to_end() {
+    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let (shell, host, note) = (Shell::at(&service.url), &site.host, String::from_iter(STEERING));
+    let made =
+        shell.run(&format!("override add deny {host} --path /a --expires 7d --note {note} --json")).await.json(0);
+    assert_has!(made, [{"host": host, "subdomains": true, "path": "/a", "note": note}]);
+    assert_has!(service.check(&site.url("/a")).await, {"override_id": made[0]["id"]});
+    assert!(shell.run("override list").await.text(0).contains(&format!("deny    {host} +subdomains /a")));
+
+    assert_eq!(
+        shell.run(&format!("override end {} 999", made[0]["id"])).await.says(2, "no override 999").out.lines().count(),
+        2
+    );
+    assert_has!(service.check(&site.url("/a")).await, {"allowed": true});
+    assert_has!(shell.run("override list --json").await.json(0), []);
+    assert_has!(shell.run(&format!("override list {host} --ended --json")).await.json(0), [{"id": made[0]["id"]}]);
+
+    let slow = shell.run("override add delay a.localhost --delay 1500ms --subdomains -n slow --json").await;
+    assert_has!(slow.json(0), [{"delay_ms": 1500, "subdomains": true}]);
+}
+
+#[tokio::test]
+async fn a_faulty_argument_makes_no_override() {
+    let service = Service::start(&[]).await;
+    let shell = Shell::at(&service.url);
+    shell.run("override add deny a.localhost http://b.localhost/ -n x").await.says(2, "the host alone");
+    shell.run("override add deny robots.txt -n x").await.says(2, "--file");
+    shell.pipe("a.localhost\nb.localhost", "override add deny -f - --path cart -n x").await.says(2, "path");
+    assert_has!(shell.run("override list --json").await.json(0), []);
+}
+
+#[tokio::test]
+async fn a_long_list_of_hosts_is_loaded_but_for_its_bad_lines() {
+    let service = Service::start(&[]).await;
+    let shell = Shell::at(&service.url);
+    let rows: String = (0..5000).map(|number| format!("H{number}.localhost;;\r\n")).collect();
+    let list = format!("Domain;Reason;Action\r\n{rows}Total\r\nx.localhost;;allow\r\nlast.localhost;\"a; b\";Deny\r\n");
+    shell.write("hosts.csv", utf16(&list));
+    let outcome = shell.run("override add deny --file hosts.csv --note opt-out").await;
+    let lines: Vec<&str> = outcome.err.lines().collect();
+    assert!(outcome.code == 2 && lines[0].contains("hosts.csv:5002: ") && lines[1].contains("hosts.csv:5003: "));
+    assert_eq!(lines[2..], ["Added 5,001 overrides."]);
+
+    let listed = shell.run("override list --json").await.json(0);
+    assert_has!(listed[0], {"host": "last.localhost", "note": "a; b"});
+    assert_has!(listed[5000], {"host": "h0.localhost", "note": "opt-out"});
+}
