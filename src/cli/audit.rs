@@ -11,6 +11,7 @@ use indicatif::HumanCount;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use serde_json::json;
 
 use super::answers::{Answer, Answers, Mark, why};
 use super::client::Connection;
@@ -55,13 +56,6 @@ pub struct Audit {
 }
 
 #[derive(Serialize)]
-struct Request<'a> {
-    #[serde(flatten)]
-    asker: &'a Asker,
-    visits: &'a [Visit],
-}
-
-#[derive(Serialize)]
 struct Line {
     url: String,
     at: String,
@@ -90,7 +84,7 @@ impl Audit {
         batches.rewind()?;
         for visits in serde_json::Deserializer::from_reader(BufReader::new(batches)).into_iter::<Vec<Visit>>() {
             let visits = visits?;
-            let results = client.batch("/v1/audits", &Request { asker: &self.asker, visits: &visits }, visits.len())?;
+            let results = client.batch("/v1/audits", &self.asker.request(json!({"visits": visits})), visits.len())?;
             progress.inc(visits.len() as u64);
             let line = |(Visit { url, at, .. }, AuditResult { decision, .. })| {
                 // The service sees only the gaps within one batch.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueHint};
 use serde::Serialize;
+use serde_json::json;
 
 use super::answers::{Answer, Answers, Mark, why};
 use super::client::{Client, Connection, Unavailable};
@@ -51,14 +52,6 @@ pub struct Check {
 }
 
 #[derive(Serialize)]
-struct Request<'a> {
-    #[serde(flatten)]
-    asker: &'a Asker,
-    urls: &'a [String],
-    wait_ms: Millis,
-}
-
-#[derive(Serialize)]
 struct Line {
     url: String,
     #[serde(flatten)]
@@ -85,7 +78,7 @@ impl Check {
         let question = self.asker.question()?;
         let list = List::of_arguments(Kind::Urls, &self.urls)?;
         let mut judge = match &self.robots {
-            Some(file) => Judge::File(Robots::parse(&file.read()?)),
+            Some(file) => Judge::File(file.parse(&file.read()?)),
             None => Judge::Service { client: self.connection.open_waiting(millis(self.wait))?, failed_at: None },
         };
         let mut answers = Answers::new(COLUMNS, self.json);
@@ -118,7 +111,7 @@ impl Check {
             Judge::Service { failed_at: Some(time), .. } if time.elapsed() < millis(RETRY) => return Ok(None),
             Judge::Service { client, failed_at } => (client, failed_at),
         };
-        match client.batch("/v1/check", &Request { asker: &self.asker, urls, wait_ms: self.wait }, urls.len()) {
+        match client.batch("/v1/check", &self.asker.request(json!({"urls": urls, "wait_ms": self.wait})), urls.len()) {
             Err(error) if error.is::<Unavailable>() => {
                 if failed_at.replace(Instant::now()).is_none() {
                     progress.suspend(|| terminal::error(error));

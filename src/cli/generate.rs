@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 use super::input::Input;
 use super::{Status, terminal, values};
 use crate::directory::Category;
-use crate::generate::{GroupSpec, Preference, Preferences, Spec, generate};
+use crate::generate::{GroupSpec, Preference, Preferences, Spec, SpecError, generate};
 use crate::robots::timing::MAX_DELAY;
 use crate::settings::duration;
 use crate::usage::Purpose;
@@ -74,13 +74,21 @@ fn slow(text: &str) -> Result<GroupSpec, String> {
 
 impl Generate {
     pub fn run(self) -> anyhow::Result<Status> {
-        let spec = match (self.wishes, self.spec) {
-            (Some(wishes), _) => wishes.spec()?,
-            (None, Some(input)) => read(&input)?,
-            (None, None) => read(&Input::piped("options or a spec")?)?,
+        let robots_txt = match (self.wishes, self.spec) {
+            (Some(wishes), _) => generate(&wishes.spec()?).map_err(about_option)?,
+            (None, Some(input)) => generate(&read(&input)?)?,
+            (None, None) => generate(&read(&Input::piped("options or a spec")?)?)?,
         };
-        terminal::print_robots_txt(&generate(&spec)?).map(|()| Status::Yes)
+        terminal::print_robots_txt(&robots_txt).map(|()| Status::Yes)
     }
+}
+
+/// Names the option that a field of the spec came from.
+fn about_option(error: SpecError) -> SpecError {
+    let options =
+        [(".disallow", "--disallow"), (".allow", "--allow"), (".agents", "--slow or --ban"), ("sitemaps", "--sitemap")];
+    let option = options.into_iter().find(|(field, _)| error.field.contains(field));
+    SpecError { field: option.map_or(error.field, |(_, option)| option.into()), ..error }
 }
 
 fn read(input: &Input) -> anyhow::Result<Spec> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::input::Input;
 use super::robots_file::RobotsFile;
-use super::terminal::{self, inert};
+use super::terminal::{self, inert, wrap};
 use super::{Status, values};
 use crate::lint::{Code, Finding, Severity, excerpt, lint};
 use crate::robots::lines::Source;
@@ -51,14 +51,16 @@ fn render(name: &str, source: &Source<'_>, findings: &[Finding]) -> String {
             Severity::Info => Style::new().cyan(),
         };
         let (place, label) = (style(format!("{name}:{number}:")).bold(), look.bold().apply_to(format!("{severity}:")));
-        text += &format!("{place} {label} {} {}\n", inert(message), style(format!("[{code}]")).dim());
+        let heading = format!("{place} {label} {} {}\n", inert(message), style(format!("[{code}]")).dim());
+        text += &wrap(&heading, 0, width + 1);
         while lines.next_if(|line| line.number < *number).is_some() {}
         if let Some(line) = lines.peek().filter(|_| *code != Code::MoreFindings) {
             text +=
                 &format!("{} {}\n", style(format!("{number:>width$} |")).blue(), excerpt(line.raw.trim_ascii_end()));
         }
         if let Some(fix) = fix {
-            text += &format!("{:width$} {} {}\n", "", style("fix:").green().bold(), inert(fix));
+            let fix = wrap(&inert(fix), width + 6, width + 6);
+            text += &format!("{:width$} {} {fix}\n", "", style("fix:").green().bold());
         }
         text += "\n";
     }

@@ -86,6 +86,15 @@ impl List {
     }
 }
 
+/// Refuses a file whose every line would be bad, such as a workbook.
+fn check_format(input: &Input, first_line: &str) -> anyhow::Result<()> {
+    ensure!(!first_line.contains('\0'), "{input} is not a text file; save it as CSV in UTF-8");
+    let after_bracket = first_line.trim().strip_prefix('[').map(str::trim_start);
+    let is_array = after_bracket.is_some_and(|rest| rest.is_empty() || rest.starts_with(['{', '"']));
+    ensure!(!is_array, "{input} is a JSON array; give one item a line, as `jq -c '.[]'` does");
+    Ok(())
+}
+
 struct Reader<'a, T, const N: usize> {
     kind: Kind,
     progress: &'a Progress,
@@ -126,8 +135,9 @@ impl<T, const N: usize> Reader<'_, T, N> {
             let Some(Line { number, text }) = lines.next().with_context(|| input.unreadable())? else { break };
             let text =
                 text.map(|text| layout.whole_row(text, &mut lines)).transpose().with_context(|| input.unreadable())?;
-            let is_binary = number == 1 && text.as_ref().is_some_and(|text| text.contains('\0'));
-            ensure!(!is_binary, "{input} is not a text file; save it as CSV in UTF-8");
+            if let (1, Some(text)) = (number, &text) {
+                check_format(input, text)?;
+            }
             let row = match text {
                 Some(text) => layout.row(&text, is_top),
                 None => Row::Cells(Err(anyhow!("the line is longer than the limit of 64 KiB"))),

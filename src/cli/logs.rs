@@ -48,7 +48,7 @@ impl Logs {
     pub fn run(self) -> anyhow::Result<Status> {
         let logs = if self.logs.is_empty() { vec![Input::piped("a log")?] } else { self.logs };
         let robots_txt = self.robots.read()?;
-        let report = &audit(&Robots::parse(&robots_txt), &logs)?;
+        let report = &audit(&self.robots.parse(&robots_txt), &logs)?;
         let suggestion = self.suggest.then(|| report.suggest(&robots_txt)).transpose()?;
         if self.json {
             return terminal::print(terminal::json_line(&Output { report, suggestion })).map(|()| Status::Yes);

@@ -2,14 +2,14 @@
 
 use anyhow::Context;
 use clap::Args;
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::decide::Question;
 use crate::robots::Agent;
 use crate::usage::Purpose;
 
-/// The options that `check` and `audit` share. They serialize as the API's fields.
-#[derive(Args, Serialize)]
+/// The options that `check` and `audit` share.
+#[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct Asker {
     /// The crawler's name, or its whole User-Agent header
@@ -26,6 +26,13 @@ pub struct Asker {
 }
 
 impl Asker {
+    /// The body of a request, with these options added.
+    pub fn request(&self, mut body: Value) -> Value {
+        (body["agent"], body["fallback"], body["purpose"]) =
+            (json!(self.agent), json!(self.fallback), json!(self.purpose));
+        body
+    }
+
     /// Fails if a name is unusable.
     pub fn question(&self) -> anyhow::Result<Question> {
         let agent =

@@ -9,8 +9,9 @@ use ipnet::IpNet;
 
 use super::input::Input;
 use super::progress::Progress;
+use super::terminal;
 use crate::fetch::{self, Egress, Fetcher, Guard, Reply};
-use crate::robots::{MAX_FILE_BYTES, Target};
+use crate::robots::{MAX_FILE_BYTES, Robots, Target};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -37,6 +38,15 @@ impl RobotsFile {
                 download(&self.to_string(), target.host()).with_context(|| format!("cannot fetch {self}"))
             }
         }
+    }
+
+    /// Parses its bytes. A wrong or empty file would allow everything, so that is pointed out.
+    pub fn parse(&self, bytes: &[u8]) -> Robots {
+        let robots = Robots::parse(bytes);
+        if robots.names().next().is_none() {
+            terminal::note(format_args!("{self} has no User-agent line, so it allows everything."));
+        }
+        robots
     }
 }
 

@@ -2,7 +2,7 @@
 
 use console::{Color, Style, measure_text_width};
 
-use super::terminal::inert;
+use super::terminal::{inert, wrap};
 
 /// One long cell may not push the columns after it off the screen in every row.
 const MAX_PADDED_WIDTH: usize = 56;
@@ -69,9 +69,11 @@ impl<const N: usize> Table<N> {
         rows.iter().map(|row| self.line(row)).collect()
     }
 
+    /// The last cell holds prose, and wraps.
     fn line(&self, row: &[Cell; N]) -> String {
+        let (last, others) = row.split_last().expect("a table has columns");
         let mut line = String::new();
-        for ((cell, column), width) in row.iter().zip(self.columns).zip(self.widths) {
+        for ((cell, column), width) in others.iter().zip(self.columns).zip(self.widths) {
             let (text, padding) =
                 (cell.style.apply_to(&cell.text), width.saturating_sub(measure_text_width(&cell.text)));
             line += &match column {
@@ -79,6 +81,8 @@ impl<const N: usize> Table<N> {
                 Column::Right(_) => format!("{:padding$}{text}  ", ""),
             };
         }
+        let column = measure_text_width(&line);
+        line += &last.style.apply_to(wrap(&last.text, column, column)).to_string();
         line.trim_end().to_owned() + "\n"
     }
 }

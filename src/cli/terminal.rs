@@ -3,11 +3,18 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::sync::LazyLock;
 
-use console::style;
+use console::{Term, measure_text_width, style};
 use serde::Serialize;
 
 use crate::lint::printable;
+
+/// Text is not wrapped into a narrower column than this.
+const MIN_WRAPPED_WIDTH: usize = 20;
+
+/// The width of standard output, if it is a terminal.
+static WIDTH: LazyLock<Option<usize>> = LazyLock::new(|| Term::stdout().size_checked().map(|(_, width)| width.into()));
 
 /// The reader of the output has gone, as `head` does.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +54,26 @@ fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
 }
 
+/// On a terminal, breaks text that starts at `column` between words, and indents the lines after the first.
+pub fn wrap(text: &str, column: usize, indent: usize) -> String {
+    WIDTH.map_or_else(|| text.to_owned(), |width| wrap_at(width, text, column, indent))
+}
+
+fn wrap_at(width: usize, text: &str, mut column: usize, indent: usize) -> String {
+    let indent = if indent + MIN_WRAPPED_WIDTH <= width { indent } else { 4 };
+    let mut wrapped = String::with_capacity(text.len());
+    for word in text.split_inclusive(' ') {
+        if column > indent && column + measure_text_width(word.trim_end()) > width {
+            wrapped.truncate(wrapped.trim_end().len());
+            wrapped += &format!("\n{:indent$}", "");
+            column = indent;
+        }
+        wrapped += word;
+        column += measure_text_width(word);
+    }
+    wrapped
+}
+
 /// One line of JSON in ASCII.
 pub fn json_line(value: &impl Serialize) -> String {
     ascii_json(serde_json::to_string(value).expect("output is plain data")) + "\n"
@@ -77,4 +104,16 @@ pub fn print_robots_txt(text: &str) -> anyhow::Result<()> {
         }
     }
     print(shown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_wraps_under_its_column_unless_that_is_too_narrow() {
+        let text = "one two three four five six";
+        assert_eq!(wrap_at(26, text, 6, 6), "one two three four\n      five six");
+        assert_eq!(wrap_at(30, text, 22, 22), "one two\n    three four five six");
+    }
 }

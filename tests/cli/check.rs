@@ -17,6 +17,7 @@ async fn the_exit_code_tells_allowed_denied_deferred_and_failed_apart() {
     ]);
     let mixed = shell.run(&format!("check --json urls.txt {open}")).await;
     assert_has!(mixed.says(2, "argument 1: `urls.txt` is neither a file nor a URL").json(2), [{"url": open}]);
+    shell.run(&format!("check --robots - {shut}")).await.says(0, "no User-agent line");
     shell.run("check").await.says(2, "holds no URLs");
 }
 

@@ -20,6 +20,7 @@ async fn every_way_to_save_a_list_gives_the_same_urls() {
         "\u{feff}@A\r\n\r\n  @B\u{a0}\r\n",
         "@A\r@B\r",
         "# to do\n@A\n#http://c.localhost/\n@B\n",
+        "```\n// to do\n@A\n@B\n```\n",
         "URL\n@A\n@B\n",
         "\"@A\"\n\"@B\"\n",
         "@A;;\n;;\n@B;;\n",
@@ -62,8 +63,9 @@ async fn a_bad_line_is_reported_with_its_number_and_the_rest_are_answered() {
 }
 
 #[tokio::test]
-async fn a_file_that_is_cut_or_not_text_is_refused() {
+async fn a_file_that_is_cut_or_of_another_format_is_refused() {
     check(b"PK\x03\x04\x14\0\0\0").await.says(2, "not a text file");
+    check(format!("[\n\"{A}\"\n]")).await.says(2, "JSON array");
     let whole = gzip(&format!("{A}\n{B}\n"));
     check(&whole[..whole.len() - 12]).await.says(2, "cannot read stdin");
 }

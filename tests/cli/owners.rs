@@ -52,7 +52,7 @@ async fn generate_writes_the_same_file_from_options_as_the_service_does_from_a_s
     assert_eq!(shell.run(options).await.text(0), expected);
     assert_eq!(shell.pipe(utf16(&spec.to_string()), "generate").await.text(0), expected);
     assert!(shell.run("generate --disallow /a\u{202e}").await.text(0).contains("/a%E2%80%AE\n"));
-    shell.run("generate --disallow /a#b").await.says(2, "would start a comment");
+    shell.run("generate --disallow /a#b").await.says(2, "--disallow: `#` would start a comment");
     shell.pipe(r#"{"groups": [{"agents": "*"}]}"#, "generate").await.says(2, "groups[0].agents");
 }
 

@@ -80,7 +80,7 @@ impl Layout {
         {
             return Row::Blank;
         }
-        let is_comment = trim(text).starts_with('#');
+        let is_comment = ["#", "// ", "```"].iter().any(|mark| trim(text).starts_with(mark));
         let cells = self.cells(text);
         // Under a header, a row may start with a `#1`.
         if cells.as_ref().is_ok_and(|cells| self.kind.is_key(&cells[0])) && (!is_comment || self.header.is_some()) {
