@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::cache::{Document, Entry};
 use crate::decide::{Decision, Files, Question, Reason, Verdict, grind, judge};
 use crate::overrides::Overrides;
-use crate::record::{FileKind, Resource, Version};
+use crate::record::{Fetch, FileKind, Resource, Version};
 use crate::robots::{Host, Target};
 use crate::store::{Store, StoreError, Stored};
 use crate::time::Moment;
@@ -106,6 +106,10 @@ impl Case {
         Ok(Self { place, target: target.into_owned(), at, fetch_id: visit.fetch_id })
     }
 
+    fn could_cite(&self, fetch: &Fetch) -> bool {
+        fetch.resource.as_str() == self.target.origin() && !fetch.superseded && fetch.at.not_after(self.at).is_ok()
+    }
+
     fn file(&self, kind: FileKind) -> (Resource, Moment) {
         (Resource::new(self.target.origin(), kind), self.at)
     }
@@ -145,13 +149,13 @@ impl Auditor<'_> {
             let robots = match case.fetch_id.map(|_| cited.next().flatten()) {
                 None => in_force,
                 // An answer that stood in during an outage is cited by its own id; the outage's record tells more.
-                Some(Some(record)) if record.fetch.resource.as_str() == case.target.origin() => in_force
+                Some(Some(record)) if case.could_cite(&record.fetch) => in_force
                     .filter(|later| {
                         later.fetch.basis_id == case.fetch_id && later.standing().in_force(case.at).is_some()
                     })
                     .or(Some(record)),
                 Some(_) => {
-                    let detail = "fetch_id: it names no record of this origin's robots.txt";
+                    let detail = "fetch_id: it names no record of this origin's robots.txt that was current by then";
                     decisions[case.place] = Decision::explained(Verdict::Unknown, Reason::InvalidVisit, detail);
                     continue;
                 }

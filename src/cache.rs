@@ -114,10 +114,11 @@ impl Cache {
             Err(setback) => Err((setback, None)),
         };
         result.or_else(|(setback, loaded)| {
-            // An expired copy serves only while the site or the database is unreachable.
-            let serves = |entry: &Arc<Entry>| match setback {
-                Setback::StoreUnavailable => entry.standing.in_force(Moment::now()).is_some(),
-                _ => entry.standing.outcome == Outcome::Unreachable,
+            // An expired copy serves only while the database is unreachable; `peek` has served it if the site is.
+            // A past failure without a copy still tells the caller more than "pending" does.
+            let serves = |entry: &Arc<Entry>| match entry.standing.in_force(Moment::now()) {
+                Some(_) => setback == Setback::StoreUnavailable,
+                None => setback != Setback::StoreUnavailable && entry.standing.outcome == Outcome::Unreachable,
             };
             loaded.or_else(|| self.entries.get(name)).filter(serves).ok_or(setback)
         })

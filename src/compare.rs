@@ -77,7 +77,8 @@ pub fn robots(before: &Robots, after: &Robots) -> Comparison {
                 .chain(rules.records().map(|record| 16 + record.value.len()))
                 .sum::<usize>()
         };
-        spent += COST_PER_LISTED_BYTE * (bytes(&old) + bytes(&new)) + 64 * names.len();
+        spent +=
+            COST_PER_LISTED_BYTE * (bytes(&old) + bytes(&new)) + 8 * (before.selection_cost() + after.selection_cost());
         comparison.agents.extend(agent_change(name, &old, &new));
     }
     comparison

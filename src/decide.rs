@@ -74,15 +74,25 @@ impl Decider {
             let started = Instant::now();
             self.wait_for(question, waiting, wait, &mut decisions).await;
             if started.elapsed() > LONG_WAIT {
-                self.each_at_hand(question, urls, |place, result| {
-                    if let Ok(decision) = result {
-                        decisions[place] = decision;
-                    }
-                })
-                .await;
+                self.reconsider(question, urls, &mut decisions).await;
             }
         }
         decisions
+    }
+
+    /// Files and overrides may have changed during a long wait, and a permit says to fetch now.
+    async fn reconsider(&self, question: &Question, urls: &[impl AsRef<str>], decisions: &mut [Decision]) {
+        let mut in_doubt = Vec::new();
+        self.each_at_hand(question, urls, |place, result| match result {
+            Ok(decision) => decisions[place] = decision,
+            Err(target) if question.for_permit && decisions[place].allowed => {
+                decisions[place] = Setback::Overloaded.into();
+                in_doubt.push((place, target.into_owned()));
+            }
+            Err(_) => {}
+        })
+        .await;
+        self.wait_for(question, in_doubt, LONG_WAIT, decisions).await;
     }
 
     async fn each_at_hand<'u>(

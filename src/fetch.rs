@@ -1,5 +1,6 @@
 //! Gets a file from a site: one deadline, our own redirect loop, and the address guard on every hop.
 
+mod body;
 mod failure;
 mod guard;
 mod resolve;
@@ -15,11 +16,9 @@ pub use guard::Guard;
 pub use resolve::{Lookup, LookupError, system_lookup};
 
 use crate::record::{Cause, Details, Redirect};
-use crate::robots::MAX_FILE_BYTES;
 use resolve::Resolver;
 
 const MAX_REDIRECTS: usize = 10;
-const GZIP_MAGIC: [u8; 3] = [0x1F, 0x8B, 0x08];
 const MAX_KEPT_TEXT: usize = 2048;
 const KEPT_HEADERS: [&str; 7] =
     ["content-type", "etag", "last-modified", "cache-control", "expires", "retry-after", "cf-mitigated"];
@@ -48,7 +47,7 @@ pub struct Egress {
 pub enum Reply {
     /// A file.
     File {
-        /// Its first [`MAX_FILE_BYTES`].
+        /// Its first [`crate::robots::MAX_FILE_BYTES`].
         body: Vec<u8>,
         /// Whether there was more.
         truncated: bool,
@@ -149,6 +148,9 @@ impl Fetcher {
                 trail.details.headers.clone_from(&held.headers);
             }
             keep_headers(response.headers(), &mut trail.details);
+            if trail.details.headers.get("cf-mitigated").is_some_and(|value| value.eq_ignore_ascii_case("challenge")) {
+                return Err(Failure::new(Cause::Challenge, "the site answered with a bot challenge"));
+            }
             if !matches!(status, 301 | 302 | 303 | 307 | 308) {
                 return conclude(response, held.is_some()).await;
             }
@@ -163,43 +165,17 @@ impl Fetcher {
 
 async fn conclude(response: reqwest::Response, conditional: bool) -> Result<Reply, Failure> {
     let headers = response.headers();
-    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if text("cf-mitigated").eq_ignore_ascii_case("challenge") {
-        return Err(Failure::new(Cause::Challenge, "the site answered with a bot challenge"));
-    }
     // A proxy's own refusal says nothing about the site (RFC 9209).
-    let from_proxy = headers.contains_key("x-squid-error") || text("proxy-status").contains("error=");
+    let has_error = |value: &header::HeaderValue| value.to_str().is_ok_and(|value| value.contains("error="));
+    let from_proxy = headers.contains_key("x-squid-error") || headers.get_all("proxy-status").iter().any(has_error);
     match response.status().as_u16() {
-        200 | 203 => read_body(response).await,
+        200 | 203 => body::read(response).await,
         204 => Ok(Reply::File { body: Vec::new(), truncated: false }),
         304 if conditional => Ok(Reply::NotModified),
         401 | 403 if !from_proxy => Ok(Reply::Refused),
         status @ 400..500 if !from_proxy && !matches!(status, 407 | 408 | 425 | 429) => Ok(Reply::Absent),
         status => Err(Failure::new(Cause::Status, format!("the answer had status {status}"))),
     }
-}
-
-async fn read_body(mut response: reqwest::Response) -> Result<Reply, Failure> {
-    // reqwest removes the header when it decodes. Bytes left encoded would parse as a file without rules.
-    for coding in response.headers().get_all(header::CONTENT_ENCODING) {
-        if !["", "identity", "none", "utf-8"]
-            .iter()
-            .any(|plain| coding.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
-        {
-            return Err(Failure::new(Cause::Body, format!("the content encoding {coding:?} is not supported")));
-        }
-    }
-    let (mut body, mut truncated) = (Vec::new(), false);
-    while !truncated && let Some(chunk) = response.chunk().await.map_err(|error| Failure::of(error, Cause::Body))? {
-        let room = MAX_FILE_BYTES - body.len();
-        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        truncated = chunk.len() > room;
-    }
-    // Of two Content-Encoding lines, reqwest obeys the first and removes both.
-    if body.starts_with(&GZIP_MAGIC) {
-        return Err(Failure::new(Cause::Body, "the body is still gzip after decoding"));
-    }
-    Ok(Reply::File { body, truncated })
 }
 
 fn redirect_target(from: &Url, headers: &HeaderMap) -> Result<Url, Failure> {

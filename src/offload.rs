@@ -11,8 +11,11 @@ pub const CHEAP: usize = 1_000_000;
 /// The cost of parsing, hashing or compressing one byte, at worst.
 pub const PER_BYTE: usize = 20;
 
-static CORES: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).max(2)));
+static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).max(2));
+static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*THREADS));
+
+/// Jobs that a site can make last long take one of these first, which leaves a thread for all other jobs.
+pub static LONG_JOBS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*THREADS - 1));
 
 /// Runs `job` here if it is cheap, and otherwise on another thread, in turn with other costly jobs.
 pub async fn run<T: Send + 'static>(cost: usize, job: impl FnOnce() -> T + Send + 'static) -> T {

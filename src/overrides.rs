@@ -99,6 +99,15 @@ pub struct Effect {
     pub delay: Option<Millis>,
 }
 
+/// The names under which a host's permits are booked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PaceNames {
+    /// The host itself, or `*.` and the widest domain that a delay override paces as one.
+    pub current: String,
+    /// The names that it had or could have had before, whose permits and pauses still count.
+    pub others: Vec<String>,
+}
+
 /// Overrides by host. A look-up costs one probe per label of the host, however many there are.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides(HashMap<Arc<str>, Arc<Vec<Order>>>);
@@ -119,10 +128,13 @@ impl Overrides {
         Arc::make_mut(self.0.entry(new.host.as_str().into()).or_default()).push(order);
     }
 
-    /// Takes an override out.
-    pub fn remove(&mut self, old: &Override) {
+    /// Ends an override. One that paced a domain as one is remembered, because its permit or pause may outlast it.
+    pub fn end(&mut self, old: &Override) {
         if let Some(orders) = self.0.get_mut(old.host.as_str()) {
-            Arc::make_mut(orders).retain(|order| order.id != old.id);
+            Arc::make_mut(orders).retain_mut(|order| {
+                order.until = if order.id == old.id { order.from } else { order.until };
+                order.id != old.id || order.joins_hosts()
+            });
             if orders.is_empty() {
                 self.0.remove(old.host.as_str());
             }
@@ -136,7 +148,9 @@ impl Overrides {
         if self.0.is_empty() {
             return effect;
         }
-        for (_, order) in self.over(target.host(), now).filter(|(_, order)| order.covers(target, agent)) {
+        for (_, order) in
+            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, agent))
+        {
             let oldest = |other: Option<i64>| Some(other.map_or(order.id, |other| other.min(order.id)));
             match order.action {
                 Action::Deny => effect.deny = oldest(effect.deny),
@@ -147,26 +161,38 @@ impl Overrides {
         effect
     }
 
-    /// The widest domain that a delay override paces as one host, or else `host` itself.
+    /// The names under which a host is paced at `now`.
     ///
     /// Paths and agents play no part: a host that was paced under two names could have two permits out.
-    pub fn paced_as<'h>(&self, host: &'h str, now: Moment) -> &'h str {
-        let joining = self.over(host, now).filter(|(_, order)| order.action == Action::Delay && order.subdomains);
-        joining.last().map_or(host, |(domain, _)| domain)
+    pub fn pace_names(&self, host: &str, now: Moment) -> PaceNames {
+        let mut names = PaceNames { current: host.to_owned(), others: Vec::new() };
+        for (domain, order) in self.over(host).filter(|(_, order)| order.joins_hosts()) {
+            let name = format!("*.{domain}");
+            let other = if order.holds_at(now) { std::mem::replace(&mut names.current, name) } else { name };
+            names.others.push(other);
+        }
+        names.others.retain(|other| *other != names.current);
+        names
     }
 
-    /// The orders in force over a host, each with the host or domain that it was made for, narrowest first.
-    fn over<'h>(&self, host: &'h str, now: Moment) -> impl Iterator<Item = (&'h str, &Order)> {
+    /// The orders that reach a host, each with the host or domain that it was made for, narrowest first.
+    fn over<'h>(&self, host: &'h str) -> impl Iterator<Item = (&'h str, &Order)> {
         Host::with_parents(host)
             .filter_map(|domain| Some(std::iter::repeat(domain).zip(self.0.get(domain)?.iter())))
             .flatten()
-            .filter(move |(domain, order)| {
-                (order.from..order.until).contains(&now) && (order.subdomains || *domain == host)
-            })
+            .filter(move |(domain, order)| order.subdomains || *domain == host)
     }
 }
 
 impl Order {
+    fn holds_at(&self, now: Moment) -> bool {
+        (self.from..self.until).contains(&now)
+    }
+
+    fn joins_hosts(&self) -> bool {
+        self.action == Action::Delay && self.subdomains
+    }
+
     /// A restriction also binds those who fall back on the agent's name; a permission is for that agent alone.
     fn covers(&self, target: &Target<'_>, agent: &Agent) -> bool {
         let names = if self.action == Action::Allow { 1 } else { usize::MAX };

@@ -9,6 +9,7 @@ pub use ledger::{Ledger, Released, Report, Turn};
 
 use crate::cache::Setback;
 use crate::decide::{Decision, Reason};
+use crate::overrides::PaceNames;
 use crate::robots::{Agent, Host};
 use crate::store::{Batcher, Store, StoreError};
 use crate::time::{Millis, Moment};
@@ -39,25 +40,24 @@ impl Pacer {
                 continue;
             }
             let delay = decision.crawl_delay_ms.unwrap_or(self.default_delay);
-            let (host, member) = match terms.paced_as {
-                Some(domain) => (domain, Some(terms.host)),
-                None => (terms.host, None),
-            };
+            let PaceNames { current: host, others } = terms.names;
             let step = *step_of_host.entry(host.clone()).or_insert(steps.len());
             let first_of = (step == steps.len()).then(|| host.clone());
             if first_of.is_some() {
                 let request = Request { agent: agent.name().to_owned(), pace: terms.pace, delay, lease };
-                steps.push(Step { host, action: Action::Grant { request, member } });
+                steps.push(Step { host, action: Action::Grant { request, others } });
             }
             asking.push((decision, step, first_of, delay));
         }
         let done = self.submit(steps).await;
         for (decision, step, first_of, delay) in asking {
             match (done[step], first_of) {
-                (Done::Granted(Ticket { number, seal }), Some(host)) => {
-                    (decision.permit, decision.lease_ms) = (Some(format!("{seal:x}-{number}@{host}")), Some(lease));
+                (Done::Granted(Ticket { number, seal }, began), Some(host))
+                    if let Some(left) = lease_left(lease, began.elapsed().as_millis() as Millis) =>
+                {
+                    (decision.permit, decision.lease_ms) = (Some(format!("{seal:x}-{number}@{host}")), Some(left));
                 }
-                (Done::Granted(_), None) => *decision = decision.overruled(Decision::defer(Reason::Paced, delay)),
+                (Done::Granted(..), _) => *decision = decision.overruled(Decision::defer(Reason::Paced, delay)),
                 (Done::Refused(wait), _) => *decision = decision.overruled(Decision::defer(Reason::Paced, wait)),
                 _ => *decision = decision.overruled(Setback::StoreUnavailable.into()),
             }
@@ -90,9 +90,9 @@ impl Pacer {
         Ok((desk::read(&stored, host), now))
     }
 
-    /// Forgets the permits, delays and pauses of some hosts.
-    pub async fn clear(&self, hosts: &[&str]) -> Result<(), StoreError> {
-        let steps = hosts.iter().map(|&host| Step { host: host.to_owned(), action: Action::Clear });
+    /// Forgets a host's permits, delays and pauses.
+    pub async fn clear(&self, names: PaceNames) -> Result<(), StoreError> {
+        let steps = names.others.into_iter().chain([names.current]).map(|host| Step { host, action: Action::Clear });
         self.submit(steps.collect())
             .await
             .iter()
@@ -109,9 +109,18 @@ impl Pacer {
     }
 }
 
+/// What a caller may be promised of a lease whose commit took `lag`. After a long one, the next permit may be out.
+fn lease_left(lease: Millis, lag: Millis) -> Option<Millis> {
+    match (lease, lag) {
+        (_, ..250) | (0, ..1000) => Some(lease),
+        _ => Some(lease - lag).filter(|&left| left > 0),
+    }
+}
+
 fn read_permit(permit: &str) -> Option<(String, Ticket)> {
     let (ticket, host) = permit.split_once('@')?;
     let (seal, number) = ticket.split_once('-')?;
     let ticket = Ticket { number: number.parse().ok()?, seal: u64::from_str_radix(seal, 16).ok()? };
-    Some((Host::parse(host).ok()?.as_str().to_owned(), ticket))
+    Host::parse(host.strip_prefix("*.").unwrap_or(host)).ok()?;
+    Some((host.to_owned(), ticket))
 }

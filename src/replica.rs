@@ -83,7 +83,7 @@ impl Replica {
                     let edited = edited.get_or_insert_with(|| Overrides::clone(&self.overrides.load()));
                     match change.event {
                         Event::OverrideCreated => edited.insert(subject),
-                        _ => edited.remove(subject),
+                        _ => edited.end(subject),
                     }
                 }
                 reached = change.seq;

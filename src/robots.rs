@@ -56,6 +56,7 @@ pub struct Robots {
     records: Box<[StoredRecord]>,
     /// Bytes of records that are read again for each URL.
     reread_bytes: u32,
+    name_bytes: u32,
     /// Whether any run has a delay, and whether any is timed. Most files have neither.
     has_delays: bool,
     has_windows: bool,
@@ -175,7 +176,12 @@ impl Robots {
 
     /// An upper bound on the work of judging a path of this length, in about a nanosecond a unit.
     pub fn cost(&self, path_bytes: usize) -> usize {
-        self.rules.cost(path_bytes) + 8 * self.names.len() + self.reread_bytes as usize * (16 + path_bytes / 8)
+        self.rules.cost(path_bytes) + self.selection_cost() + self.reread_bytes as usize * (16 + path_bytes / 8)
+    }
+
+    /// The part of [`Self::cost`] that goes into finding an agent's names.
+    pub fn selection_cost(&self) -> usize {
+        16 * self.names.len() + self.name_bytes as usize
     }
 
     /// The memory that the value holds.

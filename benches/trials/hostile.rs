@@ -91,9 +91,11 @@ pub async fn costly_files() {
     let urls = vec![site.url(&format!("/{}", "a".repeat(8 << 10))); 1500];
     service.check(&site.origin).await;
     let changed = service.refresh(&site.serve(Reply::ok(file(3))).origin).await["id"].take();
+    let long_name = Site::new(Reply::ok(format!("User-agent: {AGENT}{}\nDisallow: /", "x".repeat(2_000_000))));
     let html = "<meta name=robots content='noindex, max-snippet:5'><p class=a>".repeat(240_000);
     for (title, request) in [
         ("check", load::batch("/v1/check", &urls)),
+        ("a name of 2 MB", load::batch("/v1/check", &vec![long_name.url("/"); 10_000])),
         ("evaluate", load::post("/v1/evaluate", &json!({"robots_txt": file(1), "agent": AGENT, "urls": urls}))),
         (
             "audit",

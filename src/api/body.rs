@@ -82,7 +82,8 @@ impl Body {
         Ok(body)
     }
 
-    fn gunzip(self) -> Result<Self, ApiError> {
+    /// Decodes the body, or gives up once that has grown past `most`.
+    fn gunzip(&self, most: usize) -> Result<Self, ApiError> {
         let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
         let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
         loop {
@@ -91,6 +92,7 @@ impl Body {
                 .map_err(|error| ApiError::BadRequest(format!("the body is not valid gzip: {error}")))?
             {
                 0 => return Ok(plain),
+                length if plain.bytes.len() + length > most => return Err(ApiError::TooLarge),
                 length => plain.append(&chunk[..length])?,
             }
         }
@@ -121,7 +123,11 @@ impl FromRequest for Body {
             let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced))
                 .await
                 .map_err(|_| ApiError::TooSlow)??;
-            if is_gzip { offload::run(offload::CHEAP, || body.gunzip()).await } else { Ok(body) }
+            match is_gzip.then(|| if body.bytes.len() < SMALL { body.gunzip(SMALL) } else { Err(ApiError::TooLarge) }) {
+                None => Ok(body),
+                Some(Err(ApiError::TooLarge)) => offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES)).await,
+                Some(decoded) => decoded,
+            }
         })
     }
 }

@@ -164,7 +164,7 @@ pub(super) async fn end_override(
     Admin(by): Admin,
     id: Path<i64>,
 ) -> Result<HttpResponse, ApiError> {
-    let ended = service.store.end_override(*id, by, Moment::now()).await?.ok_or_else(|| no_such(*id))?;
+    let ended = service.store.end_override(*id, by).await?.ok_or_else(|| no_such(*id))?;
     in_force(&service).await.map(|()| json(&ended))
 }
 

@@ -22,7 +22,7 @@ struct PaceQuery {
 /// A host's pacing state.
 #[derive(Serialize, ToSchema)]
 struct Pace<'a> {
-    /// The host or, where an override paces a domain as one, that domain.
+    /// The host or, where an override paces a domain as one, `*.` and that domain.
     #[schema(example = "example.com")]
     host: &'a str,
     /// The permit that is out.
@@ -64,7 +64,7 @@ struct LastPermit<'a> {
 #[get("/v1/pace")]
 pub(super) async fn get_pace(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let asked = input::host(&input::query::<PaceQuery>(&request)?.host)?;
-    let host = service.replica.overrides().paced_as(asked.as_str(), Moment::now());
+    let host = &service.replica.overrides().pace_names(asked.as_str(), Moment::now()).current;
     let (ledger, now) = service.pacer.ledger(host).await?;
     let paces = ledger.turns().iter().map(|turn| LastPermit {
         pace: &turn.pace,
@@ -93,8 +93,8 @@ pub(super) async fn clear_pace(
     request: HttpRequest,
 ) -> Result<HttpResponse, ApiError> {
     let host = input::host(&input::query::<PaceQuery>(&request)?.host)?;
-    let domain = service.replica.overrides().paced_as(host.as_str(), Moment::now());
-    service.pacer.clear(&[host.as_str(), domain]).await?;
+    let names = service.replica.overrides().pace_names(host.as_str(), Moment::now());
+    service.pacer.clear(names).await?;
     tracing::info!(host = host.as_str(), by, "cleared a pace");
     Ok(HttpResponse::NoContent().finish())
 }

@@ -81,16 +81,21 @@ impl Pilot {
     }
 
     pub async fn fly(mut self, errand: Errand) {
-        self.landing = self.run(errand).await;
-        if matches!(self.landing, Err(Setback::StoreUnavailable)) {
-            // Staying a moment keeps callers from fetching again and again what cannot be recorded.
+        let mut claim = None;
+        self.landing = self.run(errand, &mut claim).await;
+        let could_not_store = matches!(self.landing, Err(Setback::StoreUnavailable));
+        if could_not_store {
             self.announce();
+        }
+        self.cache.trips.give_up(claim).await;
+        if could_not_store {
+            // Staying a moment keeps callers from fetching again and again what cannot be recorded.
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn run(&self, errand: Errand) -> Landing {
-        let mut claim = None;
+    /// Leaves in `claim` any claim that may still be held.
+    async fn run(&self, errand: Errand, claim: &mut Option<Claim>) -> Landing {
         loop {
             let mut stored = self.cache.trips.load(self.resource.clone()).await?;
             let entry = match &mut stored {
@@ -99,21 +104,20 @@ impl Pilot {
             };
             let is_current = entry.as_ref().is_none_or(|entry| self.install(entry.clone()));
             let (standing, now) = (entry.as_ref().map(|entry| entry.standing), Moment::now());
-            let settled = match (errand, standing) {
+            match (errand, standing) {
                 _ if !is_current => continue,
-                (Errand::Refresh, Some(standing)) if now - standing.at < SECOND => Some(Err(Setback::TooSoon)),
-                (Errand::Renew, Some(standing)) if standing.need(now) == Need::Nothing => Some(Ok(None)),
-                _ => None,
-            };
-            if let Some(landing) = settled {
-                self.cache.trips.give_up(claim).await;
-                return landing;
+                (Errand::Refresh, Some(standing)) if now - standing.at < SECOND => return Err(Setback::TooSoon),
+                (Errand::Renew, Some(standing)) if standing.need(now) == Need::Nothing => return Ok(None),
+                _ => {}
             }
             let ours = claim.get_or_insert_with(|| Claim::new(self.resource.clone()));
             let document = entry.map(|entry| entry.document.clone()).unwrap_or_default();
             // Boxed, because most flights only load, and need not carry the room for a fetch.
             match Box::pin(self.cache.trips.visit(&self.resource, ours, stored, document)).await? {
-                Turn::Recorded(fetch, entry) if self.install(entry.clone()) => return Ok(Some(fetch)),
+                Turn::Recorded(fetch, entry) if self.install(entry.clone()) => {
+                    *claim = None;
+                    return Ok(Some(fetch));
+                }
                 Turn::Recorded(..) | Turn::Overtaken => {}
             }
         }

@@ -108,10 +108,7 @@ impl Trips {
         }
 
         let (new, document) = self.fetch(resource, claim, before.as_ref(), held).await;
-        let Ok(fetch) = self.records.submit(new).await else {
-            self.give_up(Some(claim.clone())).await;
-            return Err(Setback::StoreUnavailable);
-        };
+        let fetch = self.records.submit(new).await?;
         self.observe(&fetch);
         if fetch.superseded {
             return Ok(Turn::Overtaken);

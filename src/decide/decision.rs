@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::overrides::PaceNames;
 use crate::record::Cause;
 use crate::robots::Rule;
 use crate::time::{Millis, Moment};
@@ -135,10 +136,8 @@ pub struct Decision {
 /// What pacing needs to know about an allowed URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Terms {
-    /// The URL's host.
-    pub host: String,
-    /// The domain whose hosts an override paces as one.
-    pub paced_as: Option<String>,
+    /// Where its permit is booked.
+    pub names: PaceNames,
     /// The name under which the file addresses the agent.
     pub pace: String,
     /// How long it is until the site may be visited.

@@ -22,7 +22,8 @@ where
     O: Send + 'static,
     W: Fn(I) -> O + Send + 'static,
 {
-    let total = items.iter().map(cost).fold(0, usize::saturating_add);
+    let (total, most) =
+        items.iter().map(cost).fold((0_usize, 0), |(total, most), cost| (total.saturating_add(cost), cost.max(most)));
     let mut state = (Vec::with_capacity(items.len()), items.into_iter(), work);
     while state.1.len() > 0 && since.elapsed() < PATIENCE {
         let slice = move || {
@@ -36,6 +37,7 @@ where
             }
             (done, rest, work)
         };
+        let _turn = if most > 20 * offload::CHEAP { offload::LONG_JOBS.acquire().await.ok() } else { None };
         state = offload::run(total, slice).await;
     }
     state.0

@@ -165,10 +165,7 @@ fn by_reservations(
 
 fn terms(rules: Option<&AgentRules<'_, '_>>, overrides: &Overrides, target: &Target<'_>, now: Moment) -> Terms {
     Terms {
-        host: target.host().to_owned(),
-        paced_as: Some(overrides.paced_as(target.host(), now))
-            .filter(|&domain| domain != target.host())
-            .map(str::to_owned),
+        names: overrides.pace_names(target.host(), now),
         pace: rules.map_or("*", AgentRules::name).to_owned(),
         opens_in: rules.map_or(0, |rules| rules.visit_opens_in(now)),
     }

@@ -1,6 +1,7 @@
 //! Applies the steps of all callers to the ledgers, many to a transaction.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 
@@ -20,10 +21,10 @@ pub(super) struct Step {
 
 #[derive(Debug)]
 pub(super) enum Action {
-    /// `member` is the URL's own host, if `host` stands for a whole domain. Its older permit or pause still counts.
+    /// The ledgers of `others` are only read: their permits and pauses hold the grant up too.
     Grant {
         request: Request,
-        member: Option<String>,
+        others: Vec<String>,
     },
     Release(Ticket, Report),
     Clear,
@@ -31,7 +32,8 @@ pub(super) enum Action {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Done {
-    Granted(Ticket),
+    /// With the time at which its lease began.
+    Granted(Ticket, Instant),
     Refused(Millis),
     Released(Released),
     Cleared,
@@ -64,8 +66,8 @@ pub(super) async fn carry_out(store: Store, callers: Vec<Vec<Step>>) -> Result<V
 
 impl Step {
     fn hosts(&self) -> impl Iterator<Item = &String> {
-        let member = if let Action::Grant { member, .. } = &self.action { member.as_ref() } else { None };
-        std::iter::once(&self.host).chain(member)
+        let others = if let Action::Grant { others, .. } = &self.action { &others[..] } else { &[] };
+        std::iter::once(&self.host).chain(others)
     }
 }
 
@@ -76,15 +78,15 @@ fn apply<'s>(
     now: Moment,
 ) -> (Vec<PaceRow>, Vec<Done>) {
     let mut ledgers = HashMap::<&str, (Ledger, bool)>::default();
-    let mut results = Vec::new();
+    let (mut results, began) = (Vec::new(), Instant::now());
     for step in steps {
         let (ledger, changed) = ledgers.entry(&step.host).or_insert_with(|| (read(stored, &step.host), false));
         let done = match &step.action {
-            Action::Grant { request, member } => {
-                let held_up = member.as_ref().and_then(|member| read(stored, member).wait(request, now));
+            Action::Grant { request, others } => {
+                let held_up = others.iter().filter_map(|other| read(stored, other).wait(request, now)).max();
                 held_up
                     .map_or_else(|| ledger.grant(request, now, fastrand::u64(..)), Err)
-                    .map_or_else(Done::Refused, Done::Granted)
+                    .map_or_else(Done::Refused, |ticket| Done::Granted(ticket, began))
             }
             Action::Release(ticket, report) => Done::Released(ledger.release(*ticket, report, now)),
             Action::Clear => {

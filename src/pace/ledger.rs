@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use crate::time::{self, DAY, HOUR, Millis, Moment, SECOND};
 
-/// How many unreleased permits are remembered, to tell a late release from a repeated one.
-const MAX_UNRELEASED: usize = 8;
+/// How many runs of unreleased permits are remembered, to tell a late release from a repeated one.
+const MAX_UNRELEASED: usize = 64;
 /// The shortest wait suggested while a permit is out.
 const POLL: Millis = 25;
 const FIRST_PAUSE: Millis = 5 * SECOND;
@@ -86,7 +86,8 @@ pub struct Ledger {
     issued: u64,
     /// Oldest first.
     turns: Vec<Turn>,
-    unreleased: Vec<u64>,
+    /// The first and last number of each run of unreleased permits.
+    unreleased: Vec<[u64; 2]>,
     /// Up to this number it is no longer known which permits were released.
     forgotten: u64,
     #[serde(with = "AsNumber")]
@@ -107,9 +108,12 @@ impl Ledger {
         self.turns.retain(|turn| turn.pace != request.pace && now < turn.end + turn.delay + AFTERLIFE);
         let Request { agent, pace, delay, lease } = request.clone();
         self.turns.push(Turn { pace, agent, end: now + lease, delay });
-        self.unreleased.push(self.issued);
-        if self.unreleased.len() > MAX_UNRELEASED {
-            self.forgotten = self.unreleased.remove(0);
+        match self.unreleased.last_mut() {
+            Some([_, last]) if *last + 1 == self.issued => *last = self.issued,
+            _ => self.unreleased.push([self.issued; 2]),
+        }
+        while self.unreleased.len() > MAX_UNRELEASED {
+            [_, self.forgotten] = self.unreleased.remove(0);
         }
         Ok(self.ticket(self.issued))
     }
@@ -133,8 +137,12 @@ impl Ledger {
         if !(1..=self.issued).contains(&ticket.number) || ticket != self.ticket(ticket.number) {
             return Released::Unknown;
         }
-        match self.unreleased.iter().position(|&number| number == ticket.number) {
-            Some(at) => _ = self.unreleased.remove(at),
+        match self.unreleased.iter().position(|&[first, last]| (first..=last).contains(&ticket.number)) {
+            Some(at) => {
+                let [first, last] = self.unreleased[at];
+                let around = [[first, ticket.number - 1], [ticket.number + 1, last]];
+                self.unreleased.splice(at..=at, around.into_iter().filter(|[first, last]| first <= last));
+            }
             None if ticket.number <= self.forgotten => {}
             None => return Released::Repeated,
         }
@@ -219,6 +227,14 @@ mod tests {
         assert_eq!(release(&mut ledger, old, 429, 600), Released::Repeated);
         assert_eq!(release(&mut ledger, Ticket { number: new.number, ..old }, 429, 600), Released::Unknown);
         assert_eq!((ask(&mut ledger, "*", 0, 600), ledger.paused_until(Moment(600))), (Err(POLL), None));
+    }
+
+    #[test]
+    fn a_repeated_release_is_known_among_many_that_never_came() {
+        let mut ledger = Ledger::default();
+        let tickets: Vec<_> = (0..500).map(|turn| ask(&mut ledger, "*", 0, turn * 500).unwrap()).collect();
+        let outcomes = [7, 7, 6, 8].map(|at| release(&mut ledger, tickets[at], 200, 500_000));
+        assert_eq!(outcomes, [Released::Late, Released::Repeated, Released::Late, Released::Late]);
     }
 
     #[test]

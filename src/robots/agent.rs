@@ -61,13 +61,17 @@ fn crawler_name(text: &str) -> Result<String, AgentError> {
     let mut text = text.to_ascii_lowercase();
     let name = match text.contains(';').then(|| text.split_once("compatible;")).flatten() {
         Some((_, after)) => after.split(['/', '(', ')', ';', ',']).next(),
-        None => text.split(['/', '(']).next(),
+        None => text.split(['/', '(', ';']).next(),
     };
     let name = name.unwrap_or_default().trim();
+    let name = name
+        .match_indices(' ')
+        .find(|&(at, _)| is_version_or_link(&name[at + 1..]))
+        .map_or(name, |(at, _)| name[..at].trim_end());
     let is_header = name.len() < text.trim().len();
     if name.is_empty() {
         Err(AgentError::Empty)
-    } else if is_header && (matches!(name, "mozilla" | "opera" | "konqueror") || name.starts_with("msie ")) {
+    } else if is_header && (matches!(name, "mozilla" | "opera" | "konqueror" | "msie")) {
         Err(AgentError::Browser)
     } else if name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         Err(AgentError::Unreadable)
@@ -77,6 +81,14 @@ fn crawler_name(text: &str) -> Result<String, AgentError> {
         }
         Ok(text)
     }
+}
+
+/// Whether the text starts like `2.1`, `v2.1`, `+mail` or `https:`, with which headers often go on after the name.
+fn is_version_or_link(text: &str) -> bool {
+    let after_number = text.strip_prefix('v').unwrap_or(text).strip_prefix(|first: char| first.is_ascii_digit());
+    ["+", "http:", "https:"].iter().any(|start| text.starts_with(start))
+        || after_number
+            .is_some_and(|rest| rest.trim_start_matches(|digit: char| digit.is_ascii_digit()).starts_with('.'))
 }
 
 /// The names on a User-agent line.
@@ -94,7 +106,11 @@ pub(crate) fn names_in(value: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Whether a name in a file means the agent called `agent`.
 #[inline]
 pub(crate) fn applies(name: &[u8], agent: &[u8]) -> bool {
-    name.eq_ignore_ascii_case(agent) || (name.len() > agent.len() && first_word(name).eq_ignore_ascii_case(agent))
+    // A name may be megabytes long, so no more of it is read than the agent's length.
+    name.split_at_checked(agent.len()).is_some_and(|(start, rest)| {
+        start.eq_ignore_ascii_case(agent)
+            && rest.first().is_none_or(|&next| is_blank(next) && !agent.iter().copied().any(is_blank))
+    })
 }
 
 /// A hash byte that is equal for a name and each agent that it applies to.

@@ -47,6 +47,8 @@ impl Host {
                 name.truncate(name.strip_suffix('.').unwrap_or(&name).len());
                 is_dns_name(name.as_bytes()).then_some(Self(name)).ok_or(UrlError::Host)
             }
+            // A mapped address reaches the same machine, so it must meet the same overrides and pace.
+            url::Host::Ipv6(address) if let Some(mapped) = address.to_ipv4_mapped() => Ok(Self(mapped.to_string())),
             address => Ok(Self(address.to_string())),
         }
     }

@@ -115,6 +115,7 @@ impl Parser {
             runs: self.runs.as_slice().into(),
             records: self.records.as_slice().into(),
             reread_bytes: self.reread_bytes,
+            name_bytes: self.names.iter().map(|name| name.text.len() as u32).sum(),
             has_delays: self.runs.iter().any(|run| run.delay.is_some()),
             has_windows: self.runs.iter().any(|run| run.timed),
             truncated,

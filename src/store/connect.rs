@@ -89,10 +89,11 @@ pub(super) enum Pools {
     Postgres(Lanes<Postgres>),
 }
 
-/// Separate pools, so that slow reads hold up neither writes nor the poll for changes.
+/// Separate pools, so that reading history holds up no live answer, and nothing holds up the poll for changes.
 pub(super) struct Lanes<DB: Database> {
     poll: Pool<DB>,
     read: Pool<DB>,
+    scan: Pool<DB>,
     write: Pool<DB>,
 }
 
@@ -100,21 +101,29 @@ impl<DB: Database> Lanes<DB> {
     fn new(options: <DB::Connection as Connection>::Options, writers: u32) -> Self {
         let pool = |size| {
             let pool = PoolOptions::new().max_connections(size).acquire_timeout(Mode::Bulk.deadline());
+            // The pool's own ping has no deadline, so a connection that died silently would fail its next user.
+            let pool = pool.test_before_acquire(false).before_acquire(|connection: &mut DB::Connection, _| {
+                Box::pin(async move {
+                    let ping = tokio::time::timeout(Duration::from_secs(1), connection.ping()).await;
+                    ping.map_err(std::io::Error::from)?.map(|()| true)
+                })
+            });
             pool.acquire_slow_threshold(Mode::Bulk.deadline()).connect_lazy_with(options.clone())
         };
-        Self { poll: pool(1), read: pool(4), write: pool(writers) }
+        Self { poll: pool(1), read: pool(3), scan: pool(3), write: pool(writers) }
     }
 
     pub fn pool(&self, mode: Mode) -> &Pool<DB> {
         match mode {
             Mode::Poll => &self.poll,
-            Mode::Read | Mode::Scan => &self.read,
+            Mode::Read => &self.read,
+            Mode::Scan => &self.scan,
             Mode::Write | Mode::Volatile | Mode::Bulk => &self.write,
         }
     }
 
     async fn close(&self) {
-        tokio::join!(self.poll.close(), self.read.close(), self.write.close());
+        tokio::join!(self.poll.close(), self.read.close(), self.scan.close(), self.write.close());
     }
 }
 

@@ -92,7 +92,8 @@ pub enum Order {
 impl Store {
     /// The record in force for each file at each time. [`Moment::NEVER`] asks for the current one.
     pub async fn in_force(&self, wanted: Vec<(Resource, Moment)>) -> Result<Vec<Option<Stored>>, StoreError> {
-        self.transact(Mode::Read, move |tx| {
+        let mode = if wanted.iter().all(|(_, at)| *at == Moment::NEVER) { Mode::Read } else { Mode::Scan };
+        self.transact(mode, move |tx| {
             Box::pin(async move {
                 let text = format!(
                     "SELECT {COLUMNS} FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE}) {RESPONSE}"
@@ -112,7 +113,7 @@ impl Store {
 
     /// The records with these ids.
     pub async fn by_ids(&self, ids: Vec<i64>) -> Result<Vec<Option<Stored>>, StoreError> {
-        self.transact(Mode::Read, move |tx| {
+        self.transact(Mode::Scan, move |tx| {
             Box::pin(async move {
                 let found = by_id(tx, ids.clone()).await?;
                 complete(tx, ids.iter().map(|id| found.get(id).cloned()).collect()).await
@@ -155,7 +156,7 @@ impl Store {
 
     /// The small files among those of some records.
     pub async fn small_bodies(&self, wanted: Vec<Digest>) -> Result<HashMap<Digest, Packed>, StoreError> {
-        self.transact(Mode::Read, |tx| Box::pin(bodies::small(tx, wanted))).await
+        self.transact(Mode::Scan, |tx| Box::pin(bodies::small(tx, wanted))).await
     }
 
     /// The last definite answer before `fetch` that differs from its own.

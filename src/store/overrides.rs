@@ -39,7 +39,9 @@ impl Store {
         self.transact(Mode::Bulk, |tx| {
             Box::pin(async move {
                 let ids = tx.new_ids("override_ids", new.len()).await?;
-                new.iter_mut().zip(ids).for_each(|(new, id)| new.id = id);
+                // Stamped here, after any wait for the database, because audits take this as the time of its effect.
+                let now = Moment::now();
+                new.iter_mut().zip(ids).for_each(|(new, id)| (new.id, new.created_at) = (id, now));
                 let query = Query::new(
                     "INSERT INTO overrides (id, host, subdomains, path, agent, action, delay_ms, note, created_at,
                                             created_by, expires_at)
@@ -66,12 +68,13 @@ impl Store {
     }
 
     /// Ends an override, unless it is over already, and returns it.
-    pub async fn end_override(&self, id: i64, by: Option<String>, now: Moment) -> Result<Option<Override>, StoreError> {
+    pub async fn end_override(&self, id: i64, by: Option<String>) -> Result<Option<Override>, StoreError> {
         self.transact(Mode::Bulk, move |tx| {
             Box::pin(async move {
                 let query = Query::new(format!(
                     "UPDATE overrides SET ended_at = $1, ended_by = $2 WHERE id = $3 AND {LIVE} RETURNING {COLUMNS}"
                 ));
+                let now = Moment::now();
                 match read(tx, query.int(now.0).text(by.as_deref()).int(id)).await?.pop() {
                     Some(ended) => {
                         changes::append(tx, &[Change::new(now, Event::OverrideEnded, id, None)]).await?;
@@ -111,11 +114,14 @@ impl Store {
         self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
 
-    /// The live overrides, and the place in the change log that they reflect.
+    /// The overrides that are live or once paced a domain as one, and the place in the change log that they reflect.
     pub async fn live_overrides(&self, now: Moment) -> Result<(Vec<Override>, i64), StoreError> {
         self.transact(Mode::Scan, move |tx| {
             Box::pin(async move {
-                let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE {LIVE}")).int(now.0);
+                let query = Query::new(format!(
+                    "SELECT {COLUMNS} FROM overrides WHERE {LIVE} OR (action = $2 AND subdomains = 1)"
+                ));
+                let query = query.int(now.0).int(Action::Delay as i64);
                 Ok((read(tx, query).await?, tx.counter("changes").await?))
             })
         })

@@ -16,7 +16,7 @@ pub(super) enum Mode {
     /// Reading the change log, which also tells whether the database is up.
     Poll,
     Read,
-    /// A read that may take long.
+    /// A read of history, which may take long.
     Scan,
     Write,
     /// A write that a power cut may undo.

@@ -93,6 +93,9 @@ fn an_agent_is_a_token_or_a_header_but_not_a_browser() {
     for text in [" OwlBot ", "OwlBot/2 (+https://a.example)", "Mozilla/5.0 (KHTML, like Gecko; compatible; OwlBot/2)"] {
         assert_eq!(name(text).as_deref(), Ok("owlbot"));
     }
+    for text in ["Mozilla/5.0 (compatible; OwlBot +http://a.example)", "OwlBot v2.1", "OwlBot; owl@a.example"] {
+        assert_eq!(name(text).as_deref(), Ok("owlbot"));
+    }
     assert_eq!(name("Mozilla/5.0 (X11) Firefox/140.0"), Err(AgentError::Browser));
     assert_eq!(name("Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1)"), Err(AgentError::Browser));
     assert_eq!([name(" "), name("a\0b")], [Err(AgentError::Empty), Err(AgentError::Unreadable)]);

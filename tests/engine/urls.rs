@@ -11,6 +11,7 @@ fn judged(url: &str) -> String {
 fn a_url_is_judged_as_a_client_would_send_it() {
     assert_eq!(judged("HTTPS://user:pw@Example.COM.:443/a/../b//c?#top"), "https://example.com/b//c?");
     assert_eq!(judged("http://a.example/100%/%%32%65/%4%31"), "http://a.example/100%/%252e/%2541");
+    assert_eq!(judged("http://[::ffff:c000:201]/"), "http://192.0.2.1/");
     assert_eq!(judged("http://bücher.example:8080"), "http://xn--bcher-kva.example:8080/");
     assert_eq!(judged("http://0x7f.1/%2e%2E/%7euser/%c3%a9 é|*"), "http://127.0.0.1/~user/%C3%A9%20%C3%A9%7C%2A");
 }

@@ -79,11 +79,13 @@ async fn a_visit_is_judged_by_the_record_that_it_cites_and_a_bad_one_spoils_only
         {"url": url, "at": at}, {"url": url, "at": at, "fetch_id": told}, {"url": url, "at": before},
         {"url": url, "at": at, "fetch_id": foreign}, {"url": url, "at": "2026-03-03 09:00"},
         {"url": url, "at": "2999-01-01T00:00:00Z"}, {"url": "cart", "at": at},
+        {"url": url, "at": "2020-01-01T00:00:00Z", "fetch_id": told},
     ]);
     assert_has!(service.results("/v1/audits", json!({"visits": visits})).await, [
         {"verdict": "deny"}, {"verdict": "allow", "fetch_id": told}, {"verdict": "unknown", "allowed": false, "reason": "no_record"},
         {"reason": "invalid_visit"}, {"reason": "invalid_visit"},
-        {"detail": "at: the time is in the future; check its zone"}, {"verdict": "unknown", "reason": "invalid_url"}
+        {"detail": "at: the time is in the future; check its zone"}, {"verdict": "unknown", "reason": "invalid_url"},
+        {"reason": "invalid_visit"}
     ]);
 }
 

@@ -145,3 +145,16 @@ async fn a_costly_file_is_still_answered_and_its_pattern_is_cut() {
     let decisions = Service::start(&[]).await.check_all(&[site.url("/a/b77"), site.url("/z")]).await;
     assert_has!(json!(decisions), [{"rule": {"pattern": "/*a*b77"}}, {"rule": {"pattern": format!("/{}…", "*".repeat(1023))}}]);
 }
+
+#[tokio::test]
+async fn a_failure_long_ago_does_not_excuse_an_expired_file() {
+    let site = Site::new("");
+    let mut service = Service::start(&[]).await;
+    service.check(&site.origin).await;
+    service.refresh(&site.serve(Reply::new(503, "")).origin).await;
+    let two_days_pass = "UPDATE fetches SET fetched_at = fetched_at - 172800000, expires_at = expires_at - 172800000";
+    service.database.execute(two_days_pass).await;
+    site.serve(Reply::ok(RULES).after(60_000));
+    service.restart().await;
+    assert_has!(service.check_with(&site.url("/cart"), &[("wait_ms", "500")]).await, {"reason": "pending"});
+}

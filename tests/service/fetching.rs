@@ -16,6 +16,31 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn zlib() -> Vec<u8> {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(RULES.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// One uncompressed meta-block and an empty last one (RFC 7932 9.2).
+fn brotli() -> Vec<u8> {
+    let header = ((RULES.len() as u32 - 1) << 4 | 1 << 20).to_le_bytes();
+    [&header[..3], RULES.as_bytes(), &[3]].concat()
+}
+
+#[tokio::test]
+async fn every_member_and_layer_of_an_encoded_body_is_read() {
+    let coded = |body: Vec<u8>, coding| Reply::ok(body).header("Content-Encoding", coding);
+    let replies = [
+        coded([gzip(&RULES.as_bytes()[..14]), gzip(&RULES.as_bytes()[14..])].concat(), "X-Gzip"),
+        coded(gzip(&zlib()), "deflate").header("Content-Encoding", "gzip"),
+        coded(brotli(), "br"),
+        coded(RULES.into(), "UTF-8"),
+    ];
+    let urls = replies.map(|reply| Site::new(reply).url("/cart"));
+    assert_has!(json!(Service::start(&[]).await.check_all(&urls).await), vec![json!({"reason": "rule"}); 4]);
+}
+
 #[tokio::test]
 async fn a_decision_cites_its_rule_and_a_record_of_the_exact_bytes() {
     let body = b"# \x00\xff\nUser-agent: *\nCrawl-delay: 2\nDisallow: /cart\n";
@@ -55,7 +80,7 @@ async fn an_operator_can_take_a_403_as_a_ban() {
 
 #[tokio::test]
 async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
-    let packed = gzip(RULES.as_bytes());
+    let (packed, zlib, zstd) = (gzip(RULES.as_bytes()), zlib(), zstd::encode_all(RULES.as_bytes(), 1).unwrap());
     let statuses = [202, 206, 300, 304, 407, 408, 425, 429, 500, 503].map(|status| (Reply::new(status, ""), "status"));
     let cases = statuses.into_iter().chain([
         (Reply::new(403, "").header("Proxy-Status", "gw; error=http_request_denied"), "status"),
@@ -66,8 +91,13 @@ async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
         (Reply::raw("HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\nUser-agent: *\n"), "body"),
         (Reply::raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n#\r\n"), "body"),
         (Reply::ok(&packed[..packed.len() - 12]).header("Content-Encoding", "gzip"), "body"),
-        (Reply::ok(&packed).header("Content-Encoding", "x-gzip"), "body"),
-        (Reply::ok(gzip(&packed)).header("Content-Encoding", "gzip").header("Content-Encoding", "gzip"), "body"),
+        (Reply::ok(&packed).header("Content-Encoding", "compress"), "body"),
+        (Reply::ok([&packed[..], &packed[..20]].concat()).header("Content-Encoding", "gzip"), "body"),
+        (Reply::ok(&zlib[..zlib.len() - 12]).header("Content-Encoding", "deflate"), "body"),
+        (Reply::ok(&zstd[..zstd.len() - 12]).header("Content-Encoding", "zstd"), "body"),
+        (Reply::ok(&brotli()[..20]).header("Content-Encoding", "br"), "body"),
+        (Reply::redirect("/elsewhere").header("cf-mitigated", "challenge"), "challenge"),
+        (Reply::ok(gzip(&packed)).header("Content-Encoding", "gzip"), "body"),
         (Reply::raw(""), "connect"),
         (Reply::raw("220 mail ready\r\n"), "connect"),
         (Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 60_000], 0), "connect"),

@@ -15,6 +15,7 @@ mod overrides;
 mod owners;
 mod pacing;
 mod purposes;
+mod releases;
 mod replicas;
 mod requests;
 mod running;

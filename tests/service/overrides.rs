@@ -59,13 +59,22 @@ async fn a_delay_replaces_the_default_and_only_lengthens_the_sites() {
 
 #[tokio::test]
 async fn subdomains_under_a_delay_count_as_one_host_and_keep_their_older_permits() {
-    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let (site, mut service) = (Site::new(""), Service::start(&[]).await);
     let [early, first, second] = ["early", "a", "b"].map(|label| site.origin.replace("://", &format!("://{label}.")));
     assert_has!(service.permit(&early).await, {"verdict": "allow"});
-    service.order(json!({"host": site.host, "subdomains": true, "action": "delay", "delay_ms": 60_000})).await;
+    let joining = json!({"host": site.host, "subdomains": true, "action": "delay", "delay_ms": 60_000});
+    let joining = service.order(joining).await["id"].take();
     let decisions = [service.permit(&early).await, service.permit(&first).await, service.permit(&second).await];
     assert_has!(json!(decisions), [{"reason": "paced"}, {"verdict": "allow"}, {"reason": "paced"}]);
-    assert_has!(service.get("/v1/pace", &[("host", &format!("b.{}", site.host))]).await.json(), {"host": site.host, "delay_ms": 60_000});
+    assert_has!(service.get("/v1/pace", &[("host", &format!("b.{}", site.host))]).await.json(), {"host": format!("*.{}", site.host), "delay_ms": 60_000});
+
+    service.delete(&format!("/v1/overrides/{joining}")).await;
+    assert_has!(service.permit(&first).await, {"reason": "paced"});
+    service.restart().await;
+    assert_has!(service.permit(&first).await, {"reason": "paced"});
+    assert_has!(service.release(json!([{"permit": decisions[1]["permit"]}])).await, [{"outcome": "released"}]);
+    eventually("a permit of its own", async || service.permit(&first).await["allowed"] == true).await;
+    assert_has!(service.permit(&second).await, {"verdict": "allow"});
 }
 
 #[tokio::test]

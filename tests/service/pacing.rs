@@ -59,7 +59,7 @@ async fn a_hosts_first_allowed_url_gets_the_permit_across_ports() {
         [site.url("/cart"), site.url("/a"), site.url("/b"), format!("http://{}:{}/", site.host, other_port.port)];
     let decisions = service.results("/v1/permits", json!({"urls": urls, "lease_ms": 0})).await;
     assert_has!(decisions, [{"verdict": "deny", "permit": null}, {"verdict": "allow", "lease_ms": 0}, {"reason": "paced", "permit": null}, {"reason": "paced"}]);
-    assert_has!(service.permit(&site.url("/b")).await, {"verdict": "allow", "lease_ms": 30_000});
+    assert_has!(service.permit(&site.url("/b")).await, {"verdict": "allow"});
     assert_has!(service.check(&site.url("/b")).await, {"verdict": "allow", "permit": null});
 }
 
@@ -112,4 +112,32 @@ async fn idle_paces_are_swept_and_busy_ones_stay() {
     service.restart().await;
     eventually("the sweep", async || service.database.number("SELECT count(*) FROM paces").await == 1).await;
     assert_has!(service.permit(&site.twin(2, "/")).await, {"reason": "paced"});
+}
+
+#[tokio::test]
+async fn a_file_that_changes_while_a_batch_waits_gives_no_permit() {
+    let costly = format!("User-agent: *\n{}", "Disallow: /*a*b\n".repeat(20_000));
+    let (site, slow) = (Site::new(&*costly), Site::new(Reply::ok("").after(60_000)));
+    let service = Service::start(&[]).await;
+    service.check(&site.origin).await;
+    sleep(1000).await;
+    let change = async {
+        eventually("the wait", async || slow.hits() == 1).await;
+        service.refresh(&site.serve(&*(costly + "Disallow: /")).origin).await
+    };
+    let batch = service.results("/v1/permits", json!({"urls": [site.origin, slow.origin], "wait_ms": 5000}));
+    assert_has!(tokio::join!(batch, change).0, [{"allowed": false}, {"reason": "pending"}]);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_slow_commit_shortens_the_lease_and_one_that_ran_out_is_not_handed_out() {
+    let (site, service) =
+        (Site::new("User-agent: *\nCrawl-delay: 0"), Service::on(Database::postgres().await, &[]).await);
+    let slow =
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.4); RETURN NEW; END';
+                CREATE TRIGGER slow BEFORE INSERT ON paces FOR EACH ROW EXECUTE FUNCTION slow()";
+    service.database.execute(slow).await;
+    assert_has!(service.results("/v1/permits", json!({"urls": [site.origin], "lease_ms": 300})).await, [{"reason": "paced"}]);
+    assert!(service.permit(&site.origin).await["lease_ms"].as_i64().unwrap() <= 29_600);
 }
