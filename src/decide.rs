@@ -20,6 +20,7 @@ pub use tally::Tally;
 
 use crate::cache::{Cache, Entry, Lookup, Setback};
 use crate::offload::{self, Breather};
+use crate::overrides::Overrides;
 use crate::record::{FileKind, Resource};
 use crate::replica::Replica;
 use crate::robots::Target;
@@ -51,7 +52,7 @@ impl Decider {
     pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
         let now = Moment::now();
         let peek = |kind| self.cache.peek(&Resource::name(target.origin(), kind), now);
-        if let Ok(decision) = self.at_hand(question, target, now, &mut 0, peek) {
+        if let Ok(decision) = self.at_hand(question, target, &self.replica.overrides(), now, &mut 0, peek) {
             return decision;
         }
         let mut decision = Setback::Overloaded.into();
@@ -101,7 +102,7 @@ impl Decider {
         urls: &'u [impl AsRef<str>],
         mut take: impl FnMut(usize, Result<Decision, Target<'u>>),
     ) {
-        let (mut now, mut breather) = (Moment::now(), Breather::default());
+        let (mut now, mut overrides, mut breather) = (Moment::now(), self.replica.overrides(), Breather::default());
         // Origins recur within a batch, and a plain map is several times quicker than moka.
         let mut recent = HashMap::with_capacity(urls.len().min(1024));
         for (place, url) in urls.iter().map(AsRef::as_ref).enumerate() {
@@ -112,7 +113,7 @@ impl Decider {
                         let in_cache = || self.cache.peek(&Resource::name(target.origin(), kind), now);
                         Option::clone(recent.entry((target.origin_key(), kind)).or_insert_with(in_cache))
                     };
-                    self.at_hand(question, &target, now, &mut cost, peek).map_err(|NotAtHand| target)
+                    self.at_hand(question, &target, &overrides, now, &mut cost, peek).map_err(|NotAtHand| target)
                 }
                 Err(error) => Ok(Decision::explained(Verdict::Deny, Reason::InvalidUrl, error)),
             };
@@ -120,7 +121,7 @@ impl Decider {
             if breather.is_due_after(cost) {
                 recent.clear();
                 tokio::task::yield_now().await;
-                now = Moment::now();
+                (now, overrides) = (Moment::now(), self.replica.overrides());
             }
         }
     }
@@ -130,11 +131,12 @@ impl Decider {
         &self,
         question: &Question,
         target: &Target<'_>,
+        overrides: &Overrides,
         now: Moment,
         cost: &mut usize,
         mut peek: impl FnMut(FileKind) -> Option<Arc<Entry>>,
     ) -> Result<Decision, NotAtHand> {
-        let mut decision = judge(question, target, &self.replica.overrides(), now, |kind| {
+        let mut decision = judge(question, target, overrides, now, |kind| {
             let entry = peek(kind).ok_or(NotAtHand)?;
             *cost += entry.document.cost(target.path().len());
             if *cost < offload::CHEAP { Ok(Ok(entry)) } else { Err(NotAtHand) }

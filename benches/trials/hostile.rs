@@ -145,5 +145,5 @@ pub async fn large_requests() {
         count("408"),
         waits[waits.len() - 1]
     );
-    assert!(count("503") + count("408") == 200 && peak < 768);
+    assert!(count("503") + count("408") == 200 && peak < 512);
 }

@@ -58,42 +58,47 @@ impl Body {
         offload::run(body.bytes.len(), move || body.parse()).await
     }
 
-    fn append(&mut self, chunk: &[u8]) -> Result<(), ApiError> {
+    /// Adds a chunk. A body that turns out large takes room for all of `expected` at once, and so is never moved.
+    fn append(&mut self, chunk: &[u8], expected: usize) -> Result<(), ApiError> {
         let length = self.bytes.len() + chunk.len();
-        if length > MAX_BYTES {
+        if length > expected {
             return Err(ApiError::TooLarge);
         }
-        if length > SMALL {
-            let more = ROOM.try_acquire_many(chunk.len() as u32).map_err(|_| Setback::Overloaded)?;
-            match &mut self.room {
-                Some(room) => room.merge(more),
-                None => self.room = Some(more),
-            }
+        if length > SMALL && self.room.is_none() {
+            self.room = Some(ROOM.try_acquire_many(expected as u32).map_err(|_| Setback::Overloaded)?);
+            self.bytes.reserve_exact(expected - self.bytes.len());
         }
         self.bytes.extend_from_slice(chunk);
         Ok(())
     }
 
-    async fn receive(mut payload: Payload, announced: usize) -> Result<Self, ApiError> {
-        let mut body = Self { bytes: Vec::with_capacity(announced.min(SMALL)), room: None };
-        while let Some(chunk) = payload.next().await {
-            body.append(&chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?)?;
+    /// Gives back the room that the body did not need.
+    fn finish(mut self) -> Self {
+        if let Some(room) = &mut self.room {
+            drop(room.split(room.num_permits() - self.bytes.len()));
+            self.bytes.shrink_to_fit();
         }
-        Ok(body)
+        self
+    }
+
+    async fn receive(mut payload: Payload, announced: Option<usize>) -> Result<Self, ApiError> {
+        let mut body = Self { bytes: Vec::with_capacity(announced.unwrap_or(0).min(SMALL)), room: None };
+        while let Some(chunk) = payload.next().await {
+            let chunk = chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?;
+            body.append(&chunk, announced.unwrap_or(MAX_BYTES))?;
+        }
+        Ok(body.finish())
     }
 
     /// Decodes the body, or gives up once that has grown past `most`.
     fn gunzip(&self, most: usize) -> Result<Self, ApiError> {
         let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
         let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
+        let invalid = |error| ApiError::BadRequest(format!("the body is not valid gzip: {error}"));
         loop {
-            match decoder
-                .read(&mut chunk)
-                .map_err(|error| ApiError::BadRequest(format!("the body is not valid gzip: {error}")))?
-            {
-                0 => return Ok(plain),
-                length if plain.bytes.len() + length > most => return Err(ApiError::TooLarge),
-                length => plain.append(&chunk[..length])?,
+            match decoder.read(&mut chunk).map_err(invalid)? {
+                0 => return Ok(plain.finish()),
+                length => plain.append(&chunk[..length], most)?,
             }
         }
     }
@@ -116,8 +121,8 @@ impl FromRequest for Body {
                 Some("gzip") => true,
                 Some(_) => return Err(ApiError::WrongMediaType("the only Content-Encoding that is read is gzip")),
             };
-            let announced = text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0);
-            if announced > MAX_BYTES {
+            let announced = text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
+            if announced > Some(MAX_BYTES) {
                 return Err(ApiError::TooLarge);
             }
             let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced))

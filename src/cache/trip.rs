@@ -19,6 +19,8 @@ use crate::time::{Millis, Moment, SECOND};
 /// How often a replica asks whether another one has finished a fetch.
 const CLAIM_POLL: Duration = Duration::from_millis(100);
 
+const SMALL_FILE: usize = 16 << 10;
+
 /// Why a flight was started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Errand {
@@ -94,7 +96,7 @@ impl Trips {
         before: Option<Stored>,
         held: Document,
     ) -> Result<Turn, Setback> {
-        let _slot = self.admission.enter(resource.host()).await?;
+        let slot = self.admission.enter(resource.host()).await?;
         loop {
             let answer = self.claims.submit(claim.clone()).await?;
             if answer.latest_id != before.as_ref().map(|before| before.fetch.id) {
@@ -108,6 +110,8 @@ impl Trips {
         }
 
         let (new, document) = self.fetch(resource, claim, before.as_ref(), held).await;
+        // The next fetch need not wait for this commit, unless the slot is what bounds the memory held meanwhile.
+        let _slot = (new.body.as_ref().map_or(0, Packed::packed_size) + document.size() > SMALL_FILE).then_some(slot);
         let fetch = self.records.submit(new).await?;
         self.observe(&fetch);
         if fetch.superseded {
