@@ -12,6 +12,24 @@ Cause: TypeAlias = Literal[
 ChangeKind: TypeAlias = Literal["robots", "override"]
 
 
+CrawlerCategory: TypeAlias = Literal[
+    "ai_training",
+    "ai_search",
+    "ai_assistant",
+    "ai_other",
+    "search_engine",
+    "seo",
+    "advertising",
+    "social_preview",
+    "feed_reader",
+    "archiver",
+    "academic",
+    "monitoring",
+    "scanner",
+    "tool",
+]
+
+
 Directive: TypeAlias = Literal["disallow", "allow"]
 
 
@@ -19,6 +37,39 @@ ExportFormat: TypeAlias = Literal["jsonl", "warc"]
 
 
 FileKind: TypeAlias = Literal["robots", "tdmrep"]
+
+
+FindingCode: TypeAlias = Literal[
+    "delay_drops_rules",
+    "groups_merge",
+    "html",
+    "too_large",
+    "rule_outside_group",
+    "joined_lines",
+    "unreadable_agent",
+    "unreadable_delay",
+    "typo",
+    "missing_colon",
+    "litter",
+    "unreadable_line",
+    "delay_outside_group",
+    "path_without_slash",
+    "absolute_url",
+    "space_in_path",
+    "relative_sitemap",
+    "overridden_rule",
+    "google_differs",
+    "redundant_rule",
+    "unknown_key",
+    "more_findings",
+]
+
+
+class GroupSpec(TypedDict):
+    agents: list[str]
+    allow: NotRequired[list[str]]
+    disallow: NotRequired[list[str]]
+    crawl_delay_ms: NotRequired[int]
 
 
 ImagePreview: TypeAlias = Literal["none", "standard", "large"]
@@ -53,6 +104,15 @@ class PageRequest(TypedDict):
     fallback: NotRequired[list[str]]
     site_files: NotRequired[bool | None]
     wait_ms: NotRequired[int | None]
+
+
+Preference: TypeAlias = Literal["allow", "deny"]
+
+
+class Preferences(TypedDict):
+    train_ai: NotRequired[Preference]
+    ai_use: NotRequired[Preference]
+    search: NotRequired[Preference]
 
 
 class Problem(TypedDict):
@@ -138,6 +198,17 @@ class RobotsRecord(TypedDict):
     value: str
 
 
+class RobotsSpec(TypedDict):
+    groups: NotRequired[list[GroupSpec]]
+    block: NotRequired[list[CrawlerCategory]]
+    usage: NotRequired[Preferences]
+    sitemaps: NotRequired[list[str]]
+
+
+class RobotsText(TypedDict):
+    robots_txt: str
+
+
 class RslLicense(TypedDict):
     url: NotRequired[str]
     source: LicenseSource
@@ -148,6 +219,9 @@ class Rule(TypedDict):
     directive: Directive
     pattern: str
     origin: NotRequired[str]
+
+
+Severity: TypeAlias = Literal["error", "warning", "info"]
 
 
 Stance: TypeAlias = Literal["unknown", "allow", "deny"]
@@ -223,6 +297,18 @@ class Comparison(TypedDict):
     incomplete: NotRequired[bool]
 
 
+class Crawler(TypedDict):
+    token: str
+    operator: NotRequired[str]
+    category: CrawlerCategory
+    fallback: NotRequired[str]
+
+
+class CrawlerList(TypedDict):
+    items: list[Crawler]
+    next_cursor: NotRequired[str]
+
+
 class Decision(TypedDict):
     verdict: Verdict
     allowed: bool
@@ -285,6 +371,18 @@ class FetchRecord(FetchDetails):
     failing_since: NotRequired[Moment]
     basis_id: NotRequired[int]
     superseded: NotRequired[bool]
+
+
+class Finding(TypedDict):
+    line: int
+    severity: Severity
+    code: FindingCode
+    message: str
+    fix: NotRequired[str]
+
+
+class Findings(TypedDict):
+    findings: list[Finding]
 
 
 class IgnoredDirective(TypedDict):
