@@ -13,7 +13,7 @@ use url::Url;
 
 pub use failure::Failure;
 pub use guard::Guard;
-pub use resolve::{Lookup, LookupError, system_lookup};
+pub use resolve::{Lookup, LookupError, localhost, system_lookup};
 
 use crate::record::{Cause, Details, Redirect};
 use resolve::Resolver;

@@ -10,10 +10,10 @@ use crate::support::{Reply, Service, Site, eventually};
 use crate::workload::{AGENT, Sample};
 
 /// The CPU microseconds per request of each server: the median of seven rounds, taken in turns.
-async fn costs<const N: usize>(servers: [(&str, u32); N], requests: &[Vec<u8>], connections: usize) -> [f64; N] {
+async fn costs<const N: usize>(servers: [((&str, u32), &[Vec<u8>]); N], connections: usize) -> [f64; N] {
     let mut rounds = [(); N].map(|()| Vec::new());
     for _ in 0..7 {
-        for ((url, pid), rounds) in servers.iter().zip(&mut rounds) {
+        for (((url, pid), requests), rounds) in servers.iter().zip(&mut rounds) {
             let before = cpu(*pid);
             let (_, deferred) = send_all(url, requests, connections, "\"defer\"").await;
             assert_eq!(deferred, 0);
@@ -40,20 +40,24 @@ pub async fn run(samples: &'static [Sample]) {
     let batches =
         |size: usize| urls.chunks_exact(size).take(5000).map(|urls| load::batch("/v1/check", urls)).collect::<Vec<_>>();
     for size in [1000, 10] {
-        let [own, plain] = costs([ours, theirs], &batches(size), 4).await;
+        let requests = batches(size);
+        let [own, plain] = costs([(ours, &requests), (theirs, &requests)], 4).await;
         println!(
             "batches of {size}: {:.0} URLs per CPU second, {:.1}x the plain build",
             size as f64 * 1e6 / own,
             plain / own
         );
     }
-    let singles: Vec<_> = urls.iter().map(|url| load::get("/v1/check", &[("url", url), ("agent", AGENT)])).collect();
+    let single = |path| urls.iter().map(|url| load::get(path, &[("url", url), ("agent", AGENT)])).collect::<Vec<_>>();
+    let (singles, constants) = (single("/v1/check"), single("/constant"));
     for connections in [32, 1] {
-        let [own, empty] =
-            costs([ours, theirs], &singles[..singles.len().min(connections * 10_000)], connections).await;
+        let some = ..singles.len().min(connections * 10_000);
+        let servers = [(ours, &singles[some]), (theirs, &singles[some]), (theirs, &constants[some])];
+        let [own, empty, constant] = costs(servers, connections).await;
         println!(
-            "single check over {connections} connections: {own:.2} µs of CPU, {:.2}x an empty handler",
-            own / empty
+            "single check over {connections} connections: {own:.2} µs of CPU, {:.2}x an empty handler, {:.2}x one with a constant body",
+            own / empty,
+            own / constant
         );
     }
 
@@ -70,7 +74,7 @@ pub async fn run(samples: &'static [Sample]) {
         ("lint", lints.collect()),
     ];
     for (title, requests) in others {
-        println!("{title}: {:.0} µs of CPU", costs([ours], &requests, 4).await[0]);
+        println!("{title}: {:.0} µs of CPU", costs([(ours, &requests)], 4).await[0]);
     }
 
     while_sites_stall(&service, &singles[0]).await;
@@ -81,7 +85,7 @@ pub async fn run(samples: &'static [Sample]) {
             .collect();
         let began = Instant::now();
         service.post("/v1/overrides/bulk", json!({"overrides": drafts})).await.json();
-        with_overrides.push((began.elapsed(), costs([ours], &batches(1000), 4).await[0]));
+        with_overrides.push((began.elapsed(), costs([(ours, &batches(1000))], 4).await[0]));
     }
     let [(_, one), (loading, many)] = with_overrides[..] else { unreachable!() };
     println!("100,000 overrides: loaded in {loading:.1?}; a check costs {:.2}x as much as with one", many / one);

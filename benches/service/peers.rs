@@ -13,6 +13,9 @@ use crate::workload::{self, AGENT};
 /// Holds the origin of twin 0, in the process that plays the peers.
 pub const ROLE: &str = "ROBOTSD_BENCH_PEERS";
 
+/// About as long as the answer to a single check.
+const CONSTANT: &[u8] = &[b' '; 200];
+
 type Files = moka::sync::Cache<String, Arc<Robot>>;
 
 #[derive(Deserialize)]
@@ -53,7 +56,8 @@ pub async fn serve() {
     }
     let app = move || {
         let routes = web::resource("/v1/check").get(HttpResponse::Ok).post(check);
-        App::new().app_data(files.clone()).service(routes)
+        let constant = async || HttpResponse::Ok().content_type("application/json").body(CONSTANT);
+        App::new().app_data(files.clone()).service(routes).service(web::resource("/constant").get(constant))
     };
     let server = HttpServer::new(app).workers(1).tcp_nodelay(true).bind("127.0.0.1:0").unwrap();
     println!("http://{}", server.addrs()[0]);

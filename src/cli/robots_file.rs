@@ -54,7 +54,7 @@ fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     let _progress = Progress::new(None);
     // The user may name a private host, such as a staging site. A site may not redirect to one.
     let lookup = fetch::system_lookup();
-    let named = lookup(host.trim_matches(['[', ']'])).unwrap_or_default();
+    let named = fetch::localhost(host).or_else(|| lookup(host.trim_matches(['[', ']'])).ok()).unwrap_or_default();
     let egress = Egress {
         user_agent: concat!("robotsd/", env!("CARGO_PKG_VERSION")).into(),
         timeout: TIMEOUT,

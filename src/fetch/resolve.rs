@@ -23,6 +23,11 @@ pub enum LookupError {
     Failed(String),
 }
 
+/// The address of a name under `.localhost`, which never goes to DNS (RFC 6761 6.3).
+pub fn localhost(name: &str) -> Option<Vec<IpAddr>> {
+    (name.trim_end_matches('.').rsplit('.').next() == Some("localhost")).then(|| vec![Ipv4Addr::LOCALHOST.into()])
+}
+
 /// The system's resolver.
 pub fn system_lookup() -> Lookup {
     Arc::new(|name| {
@@ -58,9 +63,8 @@ impl Resolver {
     }
 
     async fn resolve(&self, name: String) -> Result<Vec<IpAddr>, Failure> {
-        // RFC 6761 6.3: these never go to DNS.
-        if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") {
-            return Ok(vec![Ipv4Addr::LOCALHOST.into()]);
+        if let Some(addresses) = localhost(&name) {
+            return Ok(addresses);
         }
         let (thread, lookup) = (self.threads.clone().acquire_owned().await, self.lookup.clone());
         let task = tokio::task::spawn_blocking(move || {
