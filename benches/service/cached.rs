@@ -9,8 +9,11 @@ use crate::peers::Peers;
 use crate::support::{Reply, Service, Site, eventually};
 use crate::workload::{AGENT, Sample};
 
+/// A server's URL and process.
+type Server<'a> = (&'a str, u32);
+
 /// The CPU microseconds per request of each server: the median of seven rounds, taken in turns.
-async fn costs<const N: usize>(servers: [((&str, u32), &[Vec<u8>]); N], connections: usize) -> [f64; N] {
+async fn costs<const N: usize>(servers: [(Server<'_>, &[Vec<u8>]); N], connections: usize) -> [f64; N] {
     let mut rounds = [(); N].map(|()| Vec::new());
     for _ in 0..7 {
         for (((url, pid), requests), rounds) in servers.iter().zip(&mut rounds) {
