@@ -39,7 +39,7 @@ pub struct GroupSpec {
     pub disallow: Vec<String>,
     /// The time between two requests, at most a year.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false, example = 2000)]
+    #[schema(example = 2000)]
     pub crawl_delay_ms: Option<u64>,
 }
 
@@ -49,15 +49,12 @@ pub struct GroupSpec {
 pub struct Preferences {
     /// Training AI models.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
     pub train_ai: Option<Preference>,
     /// Input to an AI model's answers.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
     pub ai_use: Option<Preference>,
     /// Search results that link to the site.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
     pub search: Option<Preference>,
 }
 

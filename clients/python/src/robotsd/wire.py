@@ -69,7 +69,7 @@ class GroupSpec(TypedDict):
     agents: list[str]
     allow: NotRequired[list[str]]
     disallow: NotRequired[list[str]]
-    crawl_delay_ms: NotRequired[int]
+    crawl_delay_ms: NotRequired[int | None]
 
 
 ImagePreview: TypeAlias = Literal["none", "standard", "large"]
@@ -110,9 +110,9 @@ Preference: TypeAlias = Literal["allow", "deny"]
 
 
 class Preferences(TypedDict):
-    train_ai: NotRequired[Preference]
-    ai_use: NotRequired[Preference]
-    search: NotRequired[Preference]
+    train_ai: NotRequired[Preference | None]
+    ai_use: NotRequired[Preference | None]
+    search: NotRequired[Preference | None]
 
 
 class Problem(TypedDict):
