@@ -1,6 +1,7 @@
 //! The pure core: no sockets, no database.
 
 mod agreement;
+mod allocation;
 mod reading;
 mod urls;
 
