@@ -49,6 +49,14 @@ pub struct AuditResult {
     pub gap_ms: Option<i64>,
 }
 
+impl AuditResult {
+    /// The result for a visit that came `gap` milliseconds after the one before it to the same host.
+    pub fn new(decision: Decision, gap: Option<i64>) -> Self {
+        let gap_ms = gap.filter(|&gap| gap < decision.crawl_delay_ms.unwrap_or(0));
+        Self { decision, too_soon: gap_ms.is_some(), gap_ms }
+    }
+}
+
 /// A visit that can be looked up.
 struct Case {
     place: usize,
@@ -91,10 +99,8 @@ pub async fn audit(
         decisions[place] = no_record(format!("history before {horizon} has been pruned"));
     }
 
-    let results = decisions.into_iter().enumerate().map(|(place, decision)| {
-        let gap_ms = gaps.get(&place).copied().filter(|&gap| gap < decision.crawl_delay_ms.unwrap_or(0));
-        AuditResult { decision, too_soon: gap_ms.is_some(), gap_ms }
-    });
+    let results = decisions.into_iter().enumerate();
+    let results = results.map(|(place, decision)| AuditResult::new(decision, gaps.get(&place).copied()));
     Ok(results.collect())
 }
 

@@ -88,8 +88,7 @@ impl Audit {
             progress.inc(visits.len() as u64);
             let line = |(Visit { url, at, .. }, AuditResult { decision, .. })| {
                 // The service sees only the gaps within one batch.
-                let gap_ms = gaps.next().flatten().filter(|&gap| gap < decision.crawl_delay_ms.unwrap_or(0));
-                Line { url, at, result: AuditResult { decision, too_soon: gap_ms.is_some(), gap_ms } }
+                Line { url, at, result: AuditResult::new(decision, gaps.next().flatten()) }
             };
             answers.print(visits.into_iter().zip(results).map(line), &progress)?;
         }
