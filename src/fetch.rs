@@ -16,6 +16,7 @@ pub use guard::Guard;
 pub use resolve::{Lookup, LookupError, localhost, system_lookup};
 
 use crate::record::{Cause, Details, Redirect};
+use crate::robots::web_url;
 use resolve::Resolver;
 
 const MAX_REDIRECTS: usize = 10;
@@ -181,8 +182,7 @@ async fn conclude(response: reqwest::Response, conditional: bool) -> Result<Repl
 fn redirect_target(from: &Url, headers: &HeaderMap) -> Result<Url, Failure> {
     let location = headers.get(header::LOCATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let mut url = location
-        .and_then(|location| from.join(&location).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .and_then(|location| web_url(&location, Some(from)))
         .ok_or_else(|| Failure::new(Cause::Redirects, "a redirect did not lead to an HTTP URL"))?;
     // reqwest would turn these into an Authorization header. Neither call fails on an HTTP URL.
     let _ = (url.set_username(""), url.set_password(None));

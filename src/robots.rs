@@ -31,6 +31,7 @@ pub use agent::{Agent, AgentError};
 pub(crate) use agent::{applies, names_in};
 pub(crate) use escape::escaped_byte;
 pub use lines::Key;
+pub(crate) use origin::web_url;
 pub use origin::{Host, Origin, UrlError};
 pub use pattern::Pattern;
 pub use rules::{Directive, Rule};
@@ -167,8 +168,7 @@ impl Robots {
         let mut seen = foldhash::HashSet::default();
         self.records()
             .filter(|record| record.key == Key::Sitemap && !record.value.is_empty())
-            .filter_map(|record| url::Url::options().base_url(base.as_ref()).parse(&record.text()).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .filter_map(|record| web_url(&record.text(), base.as_ref()))
             .map(String::from)
             .filter(|url| seen.insert(url.clone()))
             .collect()

@@ -14,6 +14,7 @@ use ipnet::IpNet;
 use crate::cache::Policy;
 use crate::fetch::{self, Egress, Guard};
 use crate::keys::Keys;
+use crate::robots::web_url;
 use crate::store::DatabaseUrl;
 use crate::time::{DAY, HOUR, Millis};
 
@@ -165,7 +166,7 @@ impl Settings {
     /// How fetches go out, with at most `max_fetches` at once.
     pub fn egress(&self, max_fetches: usize) -> anyhow::Result<Egress> {
         let proxy = self.proxy.as_deref().filter(|proxy| !proxy.is_empty()).map(|proxy| {
-            let url = url::Url::parse(proxy).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = web_url(proxy, None);
             url.context("ROBOTSD_PROXY must be an http:// or https:// URL")
         });
         let extra_roots = self.ca_file.as_ref().map(|path| {

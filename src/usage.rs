@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use license::licenses;
-pub(crate) use license::web_url;
 pub(crate) use statement::declared;
 pub use statement::{Statement, statements};
 pub(crate) use tdmrep::reservation;

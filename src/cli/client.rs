@@ -9,9 +9,9 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
-use url::Url;
 
 use crate::api::Problem;
+use crate::robots::web_url;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:9309";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -62,7 +62,7 @@ impl Connection {
     /// A client for calls that ask the service to wait this long.
     pub fn open_waiting(&self, wait: Duration) -> anyhow::Result<Client> {
         let address = Some(self.service.trim()).filter(|address| !address.is_empty()).unwrap_or(DEFAULT_URL);
-        let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = web_url(address, None);
         let url = url.with_context(|| format!("ROBOTSD_URL or --service must be a URL like {DEFAULT_URL}"))?;
         ensure!(
             url.username().is_empty() && url.password().is_none(),

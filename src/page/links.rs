@@ -3,8 +3,8 @@
 use url::Url;
 
 use super::{License, LicenseSource};
-use crate::robots::{MAX_URL_BYTES, Target};
-use crate::usage::{Source, web_url};
+use crate::robots::{MAX_URL_BYTES, Target, web_url};
+use crate::usage::Source;
 
 const MAX_LICENSES_PER_SOURCE: usize = 16;
 

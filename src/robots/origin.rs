@@ -129,3 +129,8 @@ impl fmt::Display for Origin {
         f.write_str(&self.0)
     }
 }
+
+/// Resolves a link, and keeps it only if it is an HTTP one, since it may be shown or followed.
+pub(crate) fn web_url(link: &str, base: Option<&url::Url>) -> Option<url::Url> {
+    url::Url::options().base_url(base).parse(link).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}

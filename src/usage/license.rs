@@ -1,8 +1,6 @@
 //! RSL `License` lines in robots.txt.
 
-use url::Url;
-
-use crate::robots::{AgentRules, Key, Record, Robots};
+use crate::robots::{AgentRules, Key, Record, Robots, web_url};
 
 /// The licence URLs in the agent's groups or, if they have none, those above the first User-agent line.
 pub fn licenses(robots: &Robots, rules: &AgentRules<'_, '_>) -> Vec<String> {
@@ -19,9 +17,4 @@ fn urls<'a>(records: impl Iterator<Item = Record<'a>>) -> Vec<String> {
         .filter_map(|record| web_url(&record.text(), None).map(String::from))
         .filter(|url| seen.insert(url.clone()))
         .collect()
-}
-
-/// Resolves a link. Only HTTP ones are passed on, since callers may show or follow them.
-pub(crate) fn web_url(link: &str, base: Option<&Url>) -> Option<Url> {
-    Url::options().base_url(base).parse(link).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
