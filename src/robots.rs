@@ -21,6 +21,7 @@ mod parse;
 mod pattern;
 mod rules;
 mod select;
+mod stored_rule;
 mod target;
 pub mod timing;
 

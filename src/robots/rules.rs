@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::index::{Index, Keys};
 use super::lines::is_absolute_url;
 use super::pattern::Shape;
+use super::stored_rule::StoredRule;
 use super::{Target, escape};
 
 /// A group with more rules than this is indexed.
@@ -48,20 +49,6 @@ impl Rule<'_> {
         Rule { line: self.line, directive: self.directive, pattern, origin }
     }
 }
-
-#[derive(Clone, Copy, Debug, Default)]
-struct StoredRule {
-    /// Where its pattern ends. It starts where that of the rule before ends.
-    end: u32,
-    /// The line number above the two flags.
-    line_and_flags: u32,
-    /// The next rule in its bucket of the index.
-    next: u32,
-    shape: Shape,
-}
-
-const ALLOWS: u32 = 1;
-const SCOPED: u32 = 2;
 
 #[derive(Clone, Debug)]
 struct StoredGroup {
@@ -112,8 +99,8 @@ impl RuleBook {
     pub fn rule(&self, number: u32) -> Rule<'_> {
         let (stored, text) = self.stored(number);
         Rule {
-            line: stored.line_and_flags >> 2,
-            directive: if stored.line_and_flags & ALLOWS == 0 { Directive::Disallow } else { Directive::Allow },
+            line: stored.line(),
+            directive: if stored.allows() { Directive::Allow } else { Directive::Disallow },
             pattern: escape::ascii(text).into(),
             origin: self.scope(number, stored).map(Cow::from),
         }
@@ -135,7 +122,7 @@ impl RuleBook {
                     if rules.contains(&number) {
                         self.consider(number, target, best);
                     }
-                    number = self.rules[number as usize].next;
+                    number = self.rules[number as usize].next();
                 }
                 ControlFlow::Continue(())
             });
@@ -149,9 +136,9 @@ impl RuleBook {
     #[inline]
     fn consider(&self, number: u32, target: &Target<'_>, best: &mut Rank) {
         let (stored, text) = self.stored(number);
-        let rank = Rank::new(text.len(), stored.line_and_flags & ALLOWS != 0, number);
+        let rank = Rank::new(text.len(), stored.allows(), number);
         if rank > *best
-            && stored.shape.matches(text, target)
+            && stored.shape().matches(text, target)
             && self.scope(number, stored).is_none_or(|origin| origin == target.origin())
         {
             *best = rank;
@@ -159,15 +146,14 @@ impl RuleBook {
     }
 
     #[inline]
-    fn stored(&self, number: u32) -> (&StoredRule, &[u8]) {
-        let (before, stored) = (&self.rules[number as usize - 1], &self.rules[number as usize]);
+    fn stored(&self, number: u32) -> (StoredRule, &[u8]) {
+        let (before, stored) = (self.rules[number as usize - 1], self.rules[number as usize]);
         (stored, &self.patterns[before.end as usize..stored.end as usize])
     }
 
     #[inline]
-    fn scope(&self, number: u32, stored: &StoredRule) -> Option<&str> {
-        (stored.line_and_flags & SCOPED != 0)
-            .then(|| &*self.scopes[self.scopes.partition_point(|(rule, _)| *rule < number)].1)
+    fn scope(&self, number: u32, stored: StoredRule) -> Option<&str> {
+        stored.is_scoped().then(|| &*self.scopes[self.scopes.partition_point(|(rule, _)| *rule < number)].1)
     }
 
     pub fn cost(&self, path_bytes: usize) -> usize {
@@ -206,7 +192,7 @@ impl RuleBookBuilder {
     #[inline]
     pub fn add(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
         let Some(group) = self.groups.last_mut() else { return };
-        let mut line_and_flags = line << 2 | if directive == Directive::Allow { ALLOWS } else { 0 };
+        let mut is_scoped = false;
         let shape = match value {
             _ if is_literal => Shape::copy(value, &mut self.patterns),
             [b'/' | b'*', ..] => Shape::compile(value, &mut self.patterns),
@@ -214,12 +200,12 @@ impl RuleBookBuilder {
             _ if is_absolute_url(value) => {
                 let Some((origin, path)) = split_absolute(value) else { return };
                 self.scopes.push((group.rules.end, origin));
-                line_and_flags |= SCOPED;
+                is_scoped = true;
                 Shape::compile(path, &mut self.patterns)
             }
             _ => Shape::compile(&[b"/", value].concat(), &mut self.patterns),
         };
-        self.rules.push(StoredRule { end: self.patterns.len() as u32, line_and_flags, next: 0, shape });
+        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, is_scoped, shape));
         group.rules.end += 1;
     }
 
@@ -232,13 +218,13 @@ impl RuleBookBuilder {
             for number in group.rules.clone() {
                 let rule = &mut self.rules[number as usize];
                 let text = &self.patterns[start as usize..rule.end as usize];
-                rule.next = index.file(group_number, &mut group.keys, number, text, rule.shape);
+                rule.link(index.file(group_number, &mut group.keys, number, text, rule.shape()));
                 start = rule.end;
             }
         }
         // Copies are of the exact size; shrinking in place would keep the spare room.
         RuleBook {
-            floating_rules: self.rules.iter().filter(|rule| rule.shape.floating).count() as u32,
+            floating_rules: self.rules.iter().filter(|rule| rule.shape().floating).count() as u32,
             patterns: self.patterns.as_slice().into(),
             rules: self.rules.as_slice().into(),
             groups: self.groups.as_slice().into(),
