@@ -16,15 +16,18 @@ mod owners;
 mod paces;
 mod pages;
 mod paging;
+mod parameters;
 mod permits;
 mod problem;
+mod room;
 
 use std::future::ready;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Service as _, ServiceFactory, ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderValue};
-use actix_web::web::{self, Data};
+use actix_web::web::{self, Bytes, Data};
 use actix_web::{App, HttpResponse};
 use futures_util::TryFutureExt;
 use futures_util::future::Either;
@@ -95,7 +98,7 @@ pub fn app(
     let errors = std::rc::Rc::new(errors);
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
     App::new()
-        .app_data(service)
+        .app_data(service.clone())
         .app_data(access.clone())
         .app_data(registry)
         .app_data(web::PathConfig::default().error_handler(|_, _| document::bad_id().into()))
@@ -113,21 +116,24 @@ pub fn app(
         .default_service(web::to(document::no_route))
         .wrap_fn(move |request, next| {
             let response = match access.admit(&request) {
+                Ok(()) if let Some(answer) = checks::check_at_once(&service, request.request()) => {
+                    return Either::Left(ready(Ok(request.into_response(answer))));
+                }
                 Ok(()) => Either::Left(next.call(request)),
                 Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
             };
             let errors = errors.clone();
-            response.inspect_ok(move |response| {
+            Either::Right(response.inspect_ok(move |response| {
                 if let status @ 400.. = response.status().as_u16() {
                     errors.get_or_create(&[("status", status)]).inc();
                 }
-            })
+            }))
         })
 }
 
 /// A 200 with a JSON body.
 fn json(value: &impl Serialize) -> HttpResponse {
-    json_response(to_json(value, 256))
+    json_response(to_json(value, 512))
 }
 
 fn to_json(value: &impl Serialize, expected_bytes: usize) -> Vec<u8> {
@@ -137,5 +143,8 @@ fn to_json(value: &impl Serialize, expected_bytes: usize) -> Vec<u8> {
 }
 
 fn json_response(bytes: Vec<u8>) -> HttpResponse {
-    HttpResponse::Ok().insert_header((header::CONTENT_TYPE, HeaderValue::from_static("application/json"))).body(bytes)
+    const JSON: HeaderValue = HeaderValue::from_static("application/json");
+    let mut response = HttpResponse::with_body(StatusCode::OK, Bytes::from(bytes).boxed());
+    response.headers_mut().insert(header::CONTENT_TYPE, JSON);
+    response
 }

@@ -47,17 +47,19 @@ impl Decider {
         Self { cache, replica }
     }
 
-    /// Decides about one URL, waiting up to `wait` for its files.
+    /// Decides about one URL, if that takes no waiting.
     #[inline]
-    pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
+    pub fn decide_at_once(&self, question: &Question, target: &Target<'_>) -> Option<Decision> {
         let now = Moment::now();
         let peek = |kind| self.cache.peek(&Resource::name(target.origin(), kind), now);
-        if let Ok(decision) = self.at_hand(question, target, &self.replica.overrides(), now, &mut 0, peek) {
-            return decision;
-        }
+        self.at_hand(question, target, &self.replica.overrides(), now, &mut 0, peek).ok()
+    }
+
+    /// Decides about one URL, waiting up to `wait` for its files.
+    pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
         let mut decision = Setback::Overloaded.into();
         let waiting = vec![(0, target.clone().into_owned())];
-        Box::pin(self.wait_for(question, waiting, wait, std::slice::from_mut(&mut decision))).await;
+        self.wait_for(question, waiting, wait, std::slice::from_mut(&mut decision)).await;
         decision
     }
 

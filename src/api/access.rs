@@ -62,11 +62,12 @@ impl Access {
 }
 
 fn is_loopback(host: &[u8]) -> bool {
-    let host = str::from_utf8(host).unwrap_or_default();
-    let name = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _port)| name);
-    name == "127.0.0.1"
-        || name.eq_ignore_ascii_case("localhost")
-        || name.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    let port = host.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let name = host[..host.len() - port].strip_suffix(b":").unwrap_or(host);
+    let address = || str::from_utf8(name).ok()?.trim_matches(['[', ']']).parse::<IpAddr>().ok();
+    name == b"127.0.0.1"
+        || name.eq_ignore_ascii_case(b"localhost")
+        || address().is_some_and(|address| address.is_loopback())
 }
 
 fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Key, ApiError> {

@@ -10,9 +10,9 @@ use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::ApiError;
+use super::room::{Caller, Room};
 use crate::cache::Setback;
 use crate::offload;
 
@@ -22,13 +22,10 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// Bodies up to this size are never refused for the sake of larger ones.
 const SMALL: usize = 128 << 10;
 
-/// The bytes that all larger bodies may hold together.
-static ROOM: Semaphore = Semaphore::const_new(256 << 20);
-
 /// The decoded bytes of a request that says it is JSON.
 pub(super) struct Body {
     bytes: Vec<u8>,
-    room: Option<SemaphorePermit<'static>>,
+    room: Option<Room>,
 }
 
 impl Body {
@@ -59,13 +56,13 @@ impl Body {
     }
 
     /// Adds a chunk. A body that turns out large takes room for all of `expected` at once, and so is never moved.
-    fn append(&mut self, chunk: &[u8], expected: usize) -> Result<(), ApiError> {
+    fn append(&mut self, chunk: &[u8], expected: usize, caller: &Caller) -> Result<(), ApiError> {
         let length = self.bytes.len() + chunk.len();
         if length > expected {
             return Err(ApiError::TooLarge);
         }
         if length > SMALL && self.room.is_none() {
-            self.room = Some(ROOM.try_acquire_many(expected as u32).map_err(|_| Setback::Overloaded)?);
+            self.room = Some(Room::take(caller, expected).ok_or(Setback::Overloaded)?);
             self.bytes.reserve_exact(expected - self.bytes.len());
         }
         self.bytes.extend_from_slice(chunk);
@@ -75,30 +72,30 @@ impl Body {
     /// Gives back the room that the body did not need.
     fn finish(mut self) -> Self {
         if let Some(room) = &mut self.room {
-            drop(room.split(room.num_permits() - self.bytes.len()));
+            room.shrink_to(self.bytes.len());
             self.bytes.shrink_to_fit();
         }
         self
     }
 
-    async fn receive(mut payload: Payload, announced: Option<usize>) -> Result<Self, ApiError> {
+    async fn receive(mut payload: Payload, announced: Option<usize>, caller: &Caller) -> Result<Self, ApiError> {
         let mut body = Self { bytes: Vec::with_capacity(announced.unwrap_or(0).min(SMALL)), room: None };
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?;
-            body.append(&chunk, announced.unwrap_or(MAX_BYTES))?;
+            body.append(&chunk, announced.unwrap_or(MAX_BYTES), caller)?;
         }
         Ok(body.finish())
     }
 
     /// Decodes the body, or gives up once that has grown past `most`.
-    fn gunzip(&self, most: usize) -> Result<Self, ApiError> {
+    fn gunzip(&self, most: usize, caller: &Caller) -> Result<Self, ApiError> {
         let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
         let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
         let invalid = |error| ApiError::BadRequest(format!("the body is not valid gzip: {error}"));
         loop {
             match decoder.read(&mut chunk).map_err(invalid)? {
                 0 => return Ok(plain.finish()),
-                length => plain.append(&chunk[..length], most)?,
+                length => plain.append(&chunk[..length], most, caller)?,
             }
         }
     }
@@ -125,12 +122,17 @@ impl FromRequest for Body {
             if announced > Some(MAX_BYTES) {
                 return Err(ApiError::TooLarge);
             }
-            let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced))
+            let caller = Caller::of(&request);
+            let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced, &caller))
                 .await
                 .map_err(|_| ApiError::TooSlow)??;
-            match is_gzip.then(|| if body.bytes.len() < SMALL { body.gunzip(SMALL) } else { Err(ApiError::TooLarge) }) {
+            match is_gzip
+                .then(|| if body.bytes.len() < SMALL { body.gunzip(SMALL, &caller) } else { Err(ApiError::TooLarge) })
+            {
                 None => Ok(body),
-                Some(Err(ApiError::TooLarge)) => offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES)).await,
+                Some(Err(ApiError::TooLarge)) => {
+                    offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES, &caller)).await
+                }
                 Some(decoded) => decoded,
             }
         })

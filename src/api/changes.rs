@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{self, Cursors};
-use super::{ApiError, input, json};
+use super::{ApiError, json, parameters};
 use crate::overrides::Override;
 use crate::record::{FileKind, Resource};
 use crate::service::Service;
@@ -91,7 +91,7 @@ struct Change<'a> {
 ))]
 #[get("/v1/changes")]
 pub(super) async fn list_changes(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: ChangeQuery = input::query(&request)?;
+    let query: ChangeQuery = parameters::read(&request)?;
     let (limit, from_now) = (paging::limit(query.limit)?, query.cursor.as_deref() == Some("now"));
     let cursor = CURSORS.read(query.cursor.as_deref().filter(|_| !from_now))?.map(|[seq, _]| seq);
     let page = service.store.changes(cursor.unwrap_or(if from_now { i64::MAX } else { 0 }), limit).await?;

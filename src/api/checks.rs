@@ -1,7 +1,9 @@
 //! Decisions that touch no pacing.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
+use actix_web::http::Method;
 use actix_web::web::Data;
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::{Deserialize, Serialize};
@@ -9,8 +11,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::body::Body;
 use super::input::{self, Text, at_most};
-use super::{ApiError, json, json_response, to_json};
+use super::{ApiError, json, json_response, parameters, to_json};
 use crate::decide::{self, Decision, Question};
+use crate::robots::Target;
 use crate::service::Service;
 use crate::usage::Purpose;
 
@@ -53,23 +56,51 @@ struct CheckResult<'a> {
     decision: Decision,
 }
 
+/// A valid question about one URL.
+struct Check<'a> {
+    question: Question,
+    target: Target<'a>,
+    wait: Duration,
+}
+
+impl<'a> Check<'a> {
+    #[inline]
+    fn read(service: &Service, query: &'a CheckQuery<'_>) -> Result<Self, ApiError> {
+        let fallbacks = query.fallback.iter().flat_map(|names| names.split_terminator(','));
+        let question =
+            Question { agent: input::agent(&query.agent, fallbacks)?, purpose: query.purpose, for_permit: false };
+        Ok(Self { question, target: input::target(&query.url)?, wait: input::wait(service, query.wait_ms)? })
+    }
+
+    #[inline]
+    fn answer(&self, service: &Service, decision: Decision) -> HttpResponse {
+        service.tally.count(std::slice::from_ref(&decision));
+        let url = [self.target.origin(), self.target.path()].concat();
+        json(&CheckResult { url, agent: self.question.agent.name(), decision })
+    }
+}
+
+/// The answer of [`check_url`], if that is the route and nothing is wrong or must be waited for.
+/// Routing and extracting would cost more than deciding does.
+#[inline]
+pub(super) fn check_at_once(service: &Service, request: &HttpRequest) -> Option<HttpResponse> {
+    if request.method() != Method::GET || request.path() != "/v1/check" {
+        return None;
+    }
+    let query = parameters::read(request).ok()?;
+    let check = Check::read(service, &query).ok()?;
+    Some(check.answer(service, service.decider.decide_at_once(&check.question, &check.target)?))
+}
+
 /// Ask about one URL
 ///
 /// An origin that is not cached is fetched first. If that takes longer than `wait_ms`, the answer is `defer`.
 #[utoipa::path(tag = "decisions", params(CheckQuery), responses((status = 200, description = "The decision.", body = CheckResult)))]
 #[get("/v1/check")]
 pub(super) async fn check_url(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: CheckQuery<'_> = input::query(&request)?;
-    if query.url.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(ApiError::field("url", "it does not decode to UTF-8; write the URL's own % as %25"));
-    }
-    let fallbacks = query.fallback.iter().flat_map(|names| names.split_terminator(','));
-    let question =
-        Question { agent: input::agent(&query.agent, fallbacks)?, purpose: query.purpose, for_permit: false };
-    let target = input::target(&query.url)?;
-    let decision = service.decider.decide_one(&question, &target, input::wait(&service, query.wait_ms)?).await;
-    service.tally.count(std::slice::from_ref(&decision));
-    Ok(json(&CheckResult { url: [target.origin(), target.path()].concat(), agent: question.agent.name(), decision }))
+    let query = parameters::read(&request)?;
+    let check = Check::read(&service, &query)?;
+    Ok(check.answer(&service, service.decider.decide_one(&check.question, &check.target, check.wait).await))
 }
 
 /// A batch of URLs.

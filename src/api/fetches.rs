@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::files::inert_file;
 use super::paging::{self, Cursors};
-use super::{ApiError, input, json};
+use super::{ApiError, input, json, parameters};
 use crate::history::{self, Diff, Export, FetchRecord, Format};
 use crate::record::{Fetch, FileKind, Outcome, Resource};
 use crate::service::Service;
@@ -78,7 +78,7 @@ struct FetchList {
 ))]
 #[get("/v1/fetches")]
 pub(super) async fn list_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: FetchQuery = input::query(&request)?;
+    let query: FetchQuery = parameters::read(&request)?;
     let filter = filter(query.url.as_deref(), query.file, [query.since, query.until], query.outcome)?;
     let (limit, after) =
         (paging::limit(query.limit)?, CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| (Moment(at), id)));
@@ -164,7 +164,7 @@ struct ExportQuery {
 ))]
 #[get("/v1/export")]
 pub(super) async fn export_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: ExportQuery = input::query(&request)?;
+    let query: ExportQuery = parameters::read(&request)?;
     let filter = filter(query.url.as_deref(), query.file, [query.since, query.until], query.outcome)?;
     let format = query.format.unwrap_or_default();
     let export = Export::start(service.store.clone(), filter, format, Moment::now()).await?;

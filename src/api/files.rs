@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::Admin;
 use super::body::Body;
-use super::{ApiError, input, json, json_response, to_json};
+use super::{ApiError, input, json, json_response, parameters, to_json};
 use crate::cache::{Entry, Lookup};
 use crate::history::FetchRecord;
 use crate::offload;
@@ -147,7 +147,7 @@ pub(super) async fn look_up(service: &Service, origin: &str, kind: FileKind, dea
 ))]
 #[get("/v1/robots")]
 pub(super) async fn get_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: RobotsQuery = input::query(&request)?;
+    let query: RobotsQuery = parameters::read(&request)?;
     let origin = input::target(&query.url)?.origin().to_owned();
     let deadline = Instant::now() + input::wait(&service, query.wait_ms)?;
     let entry = look_up(&service, &origin, FileKind::Robots, deadline).await?;
@@ -181,7 +181,7 @@ struct RawQuery {
 ))]
 #[get("/v1/robots/raw")]
 pub(super) async fn get_raw_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: RawQuery = input::query(&request)?;
+    let query: RawQuery = parameters::read(&request)?;
     let deadline = Instant::now() + input::wait(&service, query.wait_ms)?;
     let standing = look_up(&service, input::target(&query.url)?.origin(), FileKind::Robots, deadline).await?.standing;
     match (standing.in_force(Moment::now()).map(|basis| basis.answer.version()), standing.outcome) {

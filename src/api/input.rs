@@ -16,25 +16,6 @@ use crate::service::Service;
 
 const MAX_WAIT_MS: u64 = 300_000;
 
-/// Parses the query string. The value may borrow from it.
-pub(super) fn query<'a, T: Deserialize<'a>>(request: &'a HttpRequest) -> Result<T, ApiError> {
-    let deserializer =
-        || serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(request.query_string().as_bytes()));
-    T::deserialize(deserializer()).map_err(|error| {
-        let (error, located) = (
-            error.to_string().replace(" field ", " parameter "),
-            serde_path_to_error::deserialize::<_, T>(deserializer()),
-        );
-        match located {
-            _ if error.starts_with("unknown parameter") => ApiError::BadRequest(format!(
-                "{error}; if it belongs to the URL asked about, write that URL's & as %26"
-            )),
-            Err(located) if located.path().iter().len() > 0 => ApiError::field(&located.path().to_string(), error),
-            _ => ApiError::BadRequest(format!("{error} in the query; see /docs")),
-        }
-    })
-}
-
 pub(super) fn target(url: &str) -> Result<Target<'_>, ApiError> {
     Target::parse(url).map_err(|error| ApiError::field("url", error))
 }

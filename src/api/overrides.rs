@@ -10,7 +10,7 @@ use super::access::Admin;
 use super::body::Body;
 use super::input::{self, at_most};
 use super::paging::{self, Cursors};
-use super::{ApiError, json};
+use super::{ApiError, json, parameters};
 use crate::offload;
 use crate::overrides::{Draft, Override};
 use crate::service::Service;
@@ -128,7 +128,7 @@ struct OverrideList {
 ))]
 #[get("/v1/overrides")]
 pub(super) async fn list_overrides(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: OverrideQuery = input::query(&request)?;
+    let query: OverrideQuery = parameters::read(&request)?;
     let host = query.host.as_deref().map(input::host).transpose()?.map(|host| host.as_str().to_owned());
     let filter = OverrideFilter { host, live_at: (query.ended != Some(true)).then(Moment::now) };
     let (limit, [before, _]) =

@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::body::Body;
 use super::paging::{self, Cursors};
-use super::{ApiError, input, json};
+use super::{ApiError, json, parameters};
 use crate::directory::{self, Category, Crawler};
 use crate::generate::{self, Spec};
 use crate::lint::{self, Finding};
@@ -86,7 +86,7 @@ struct CrawlerList {
 #[utoipa::path(tag = "site owners", params(AgentQuery), responses((status = 200, description = "A page.", body = CrawlerList)))]
 #[get("/v1/agents")]
 pub(super) async fn list_agents(request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let query: AgentQuery = input::query(&request)?;
+    let query: AgentQuery = parameters::read(&request)?;
     let (limit, [skip, _]) = (paging::limit(query.limit)?, CURSORS.read(query.cursor.as_deref())?.unwrap_or_default());
     let mut items: Vec<_> =
         directory::search(query.q.as_deref(), query.category).into_iter().skip(skip as usize).collect();

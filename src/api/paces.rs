@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::Admin;
-use super::{ApiError, input, json};
+use super::{ApiError, input, json, parameters};
 use crate::service::Service;
 use crate::time::Moment;
 
@@ -63,7 +63,7 @@ struct LastPermit<'a> {
 ))]
 #[get("/v1/pace")]
 pub(super) async fn get_pace(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let asked = input::host(&input::query::<PaceQuery>(&request)?.host)?;
+    let asked = input::host(&parameters::read::<PaceQuery>(&request)?.host)?;
     let host = &service.replica.overrides().pace_names(asked.as_str(), Moment::now()).current;
     let (ledger, now) = service.pacer.ledger(host).await?;
     let paces = ledger.turns().iter().map(|turn| LastPermit {
@@ -92,7 +92,7 @@ pub(super) async fn clear_pace(
     Admin(by): Admin,
     request: HttpRequest,
 ) -> Result<HttpResponse, ApiError> {
-    let host = input::host(&input::query::<PaceQuery>(&request)?.host)?;
+    let host = input::host(&parameters::read::<PaceQuery>(&request)?.host)?;
     let names = service.replica.overrides().pace_names(host.as_str(), Moment::now());
     service.pacer.clear(names).await?;
     tracing::info!(host = host.as_str(), by, "cleared a pace");

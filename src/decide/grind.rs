@@ -24,6 +24,9 @@ where
 {
     let (total, most) =
         items.iter().map(cost).fold((0_usize, 0), |(total, most), cost| (total.saturating_add(cost), cost.max(most)));
+    if total < offload::CHEAP {
+        return items.into_iter().map(work).collect();
+    }
     let mut state = (Vec::with_capacity(items.len()), items.into_iter(), work);
     while state.1.len() > 0 && since.elapsed() < PATIENCE {
         let slice = move || {
@@ -31,7 +34,7 @@ where
             let started = Instant::now();
             for item in rest.by_ref() {
                 done.push(work(item));
-                if total >= offload::CHEAP && started.elapsed() > SLICE {
+                if started.elapsed() > SLICE {
                     break;
                 }
             }

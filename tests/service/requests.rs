@@ -92,6 +92,41 @@ async fn clients_that_stall_or_hang_up_hold_up_nobody() {
 }
 
 #[tokio::test]
+async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
+    let [greedy, other] = ["g", "o"].map(|letter| letter.repeat(32));
+    let service = Service::start(&[("api_keys", &format!("greedy:crawler:{greedy},other:crawler:{other}"))]).await;
+    let head = format!(
+        "POST /v1/check HTTP/1.1\r\nAuthorization: Bearer {greedy}\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
+        16 << 20
+    );
+    let mut stalled = Vec::new();
+    for _ in 0..20 {
+        let mut stream = tokio::net::TcpStream::connect(&service.url["http://".len()..]).await.unwrap();
+        let _ = stream.write_all(&[head.as_bytes(), &[b' '; 200_000]].concat()).await;
+        stalled.push(stream);
+    }
+    let status = async |key: &str| {
+        let request = service.request(Method::POST, "/v1/check").header("content-type", "application/json");
+        let body = format!("{}{}", json!({"agent": "a", "urls": []}), " ".repeat(140_000));
+        Answer::to(request.bearer_auth(key).body(body)).await.status
+    };
+    eventually("the greedy caller is refused", async || status(&greedy).await == 503).await;
+    assert_eq!(status(&other).await, 200);
+    drop(stalled);
+    eventually("its room is free again", async || status(&greedy).await == 200).await;
+}
+
+#[tokio::test]
+async fn a_cached_answer_equals_the_one_that_was_waited_for() {
+    let (site, service) = (Site::new(RULES), Service::start(&[]).await);
+    let url = site.url("/cart/../cart?q=a b+\u{fffd}");
+    let first = service.check(&url).await;
+    assert_has!(first, {"url": site.url("/cart?q=a%20b+%EF%BF%BD"), "verdict": "deny"});
+    assert_eq!(service.check(&url).await, first);
+    assert_eq!(service.metric("decisions_total").await, 2);
+}
+
+#[tokio::test]
 async fn the_file_is_shown_parsed_and_as_inert_text() {
     let text = "Sitemap: /map.xml\nUser-agent: A\nUser-agent: B\nCrawl-delay: 3\nAllow: /<script>x\nContent-Signal: search=yes\n";
     let site = Site::new(Reply::ok(text).header("Content-Type", "text/html"));

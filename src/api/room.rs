@@ -1,0 +1,61 @@
+//! The memory that large request bodies share, and of which no caller may take all.
+
+use std::net::IpAddr;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use actix_web::HttpRequest;
+use actix_web::http::header::{AUTHORIZATION, HeaderValue};
+use foldhash::HashMap;
+
+const TOTAL: usize = 256 << 20;
+const PER_CALLER: usize = 192 << 20;
+
+static TAKEN: LazyLock<Mutex<HashMap<Caller, usize>>> = LazyLock::new(Mutex::default);
+
+/// Who sends a request. The key tells callers apart behind a load balancer, and the address those who share a key.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Caller(Option<IpAddr>, Option<HeaderValue>);
+
+impl Caller {
+    pub fn of(request: &HttpRequest) -> Self {
+        Self(request.peer_addr().map(|peer| peer.ip()), request.headers().get(AUTHORIZATION).cloned())
+    }
+}
+
+/// Bytes that stay taken until this is dropped.
+pub(super) struct Room {
+    caller: Caller,
+    bytes: usize,
+}
+
+impl Room {
+    /// Takes `bytes`, if the caller and all callers stay within their limits.
+    pub fn take(caller: &Caller, bytes: usize) -> Option<Self> {
+        let mut taken = taken();
+        let (own, all) = (taken.get(caller).map_or(0, |own| *own), taken.values().sum::<usize>());
+        (own + bytes <= PER_CALLER && all + bytes <= TOTAL).then(|| {
+            taken.insert(caller.clone(), own + bytes);
+            Self { caller: caller.clone(), bytes }
+        })
+    }
+
+    /// Gives back all but `bytes`.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        let (mut taken, freed) = (taken(), self.bytes - bytes);
+        match taken.get_mut(&self.caller) {
+            Some(own) if *own > freed => *own -= freed,
+            _ => drop(taken.remove(&self.caller)),
+        }
+        self.bytes = bytes;
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}
+
+fn taken() -> MutexGuard<'static, HashMap<Caller, usize>> {
+    TAKEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
