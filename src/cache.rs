@@ -52,7 +52,7 @@ pub type Lookup = Result<Arc<Entry>, Setback>;
 /// The cache of all files. It makes sure of one fetch per file at a time.
 pub struct Cache {
     entries: moka::sync::Cache<Resource, Arc<Entry>, RandomState>,
-    flights: Mutex<HashMap<Resource, Flight>>,
+    flights: Mutex<HashMap<Resource, Arc<Flight>>>,
     trips: Trips,
     store: Store,
     /// Flights run here, so that they outlive the callers and HTTP workers that start them.
@@ -167,14 +167,14 @@ impl Cache {
     /// Refuses queued fetches and waits until those in flight are recorded.
     pub async fn drain(&self) {
         self.trips.close();
-        let flights: Vec<Flight> = self.flights().values().cloned().collect();
+        let flights: Vec<Arc<Flight>> = self.flights().values().cloned().collect();
         for flight in flights {
             let _ = flight.landed().await;
         }
     }
 
     /// The file's flight, and whether this call started it.
-    fn join_or_start(self: &Arc<Self>, name: &str, errand: Errand) -> Result<(Flight, bool), Setback> {
+    fn join_or_start(self: &Arc<Self>, name: &str, errand: Errand) -> Result<(Arc<Flight>, bool), Setback> {
         if self.store.is_down() {
             return Err(Setback::StoreUnavailable);
         }
@@ -185,14 +185,14 @@ impl Cache {
         if flights.len() >= MAX_FLIGHTS {
             return Err(Setback::Overloaded);
         }
-        let (resource, flight) = (Resource::named(name), Flight::default());
+        let (resource, flight) = (Resource::named(name), Arc::new(Flight::default()));
         flights.insert(resource.clone(), flight.clone());
         drop(flights);
         self.runtime.spawn(flight::Pilot::new(self.clone(), resource, flight.clone()).fly(errand));
         Ok((flight, true))
     }
 
-    fn flights(&self) -> MutexGuard<'_, HashMap<Resource, Flight>> {
+    fn flights(&self) -> MutexGuard<'_, HashMap<Resource, Arc<Flight>>> {
         self.flights.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -26,8 +26,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::server;
 use crate::settings::Settings;
+use crate::{fetch, server};
 use client::Connection;
 
 /// What a shell reports for a process that SIGPIPE ended.
@@ -107,7 +107,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<Status> {
     match command {
-        Command::Serve(settings) => server::serve(&settings).map(|()| Status::Yes),
+        Command::Serve(settings) => server::serve(&settings, fetch::system_lookup()).map(|()| Status::Yes),
         Command::Check(check) => check.run(),
         Command::History(history) => history.run(),
         Command::Diff(changes) => changes.run(),

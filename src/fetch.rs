@@ -100,8 +100,14 @@ impl Fetcher {
             .http1_title_case_headers()
             // An origin is visited about once a day, and idle sockets have no overall cap.
             .pool_max_idle_per_host(0)
+            // The fetch's own deadline comes sooner, and each option costs a system call.
+            .tcp_keepalive(None)
+            .tcp_keepalive_interval(None)
+            .tcp_keepalive_retries(None)
             .tls_certs_merge(egress.extra_roots.clone())
             .no_proxy();
+        #[cfg(target_os = "linux")]
+        let builder = builder.tcp_user_timeout(None);
         // With a proxy, the client dials nothing but the proxy, which is exempt from the guard.
         let builder = match &egress.proxy {
             Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.clone())?),
@@ -198,10 +204,10 @@ fn validators(held: &Details) -> HeaderMap {
 }
 
 fn keep_headers(headers: &HeaderMap, details: &mut Details) {
-    for name in KEPT_HEADERS.into_iter().filter(|&name| headers.contains_key(name)) {
+    for name in headers.keys().filter(|name| KEPT_HEADERS.contains(&name.as_str())) {
         let values: Vec<_> =
             headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
-        details.headers.insert(name.to_owned(), shorten(&values.join(", ")));
+        details.headers.insert(name.as_str().to_owned(), shorten(&values.join(", ")));
     }
     // Beside max-age, Expires has no effect (RFC 9111 5.3), and it differs on every fetch.
     if details.headers.get("cache-control").is_some_and(|value| value.contains("max-age=")) {

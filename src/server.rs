@@ -10,6 +10,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::api::{self, Access, Api};
+use crate::fetch::Lookup;
 use crate::service::Service;
 use crate::settings::{LogFormat, Settings};
 
@@ -17,24 +18,24 @@ use crate::settings::{LogFormat, Settings};
 const DRAIN_SECONDS: u64 = 25;
 
 /// Serves until SIGTERM or SIGINT, then finishes the requests and fetches in progress.
-pub fn serve(settings: &Settings) -> anyhow::Result<()> {
+pub fn serve(settings: &Settings, lookup: Lookup) -> anyhow::Result<()> {
     start_logging(settings);
-    // A third each for fetches and clients, so that neither can starve the other or the database of sockets.
-    let share = (rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) / 3) as usize;
-    let max_fetches = usize::from(settings.max_fetches.get()).min(share);
+    // Clients, fetches, and look-ups that outlive their fetch each have a share, so that none can take all sockets.
+    let files = rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) as usize;
+    let (max_clients, max_fetches) = (files / 3, usize::from(settings.max_fetches.get()).min(files / 4));
     // Name look-ups that hang must leave threads for costly jobs.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().max_blocking_threads(max_fetches + 512).enable_all().build()?;
-    let result = runtime.block_on(run(settings, max_fetches, share));
+    let result = runtime.block_on(run(settings, lookup, max_fetches, max_clients));
     runtime.shutdown_background();
     result
 }
 
-async fn run(settings: &Settings, max_fetches: usize, max_clients: usize) -> anyhow::Result<()> {
+async fn run(settings: &Settings, lookup: Lookup, max_fetches: usize, max_clients: usize) -> anyhow::Result<()> {
     let access = Access::new(settings.keys()?, settings.no_auth);
     let stop = stop_signal()?;
     let mut registry = Registry::with_prefix("robotsd");
-    let service = Service::open(settings, max_fetches, &mut registry).await?;
+    let service = Service::open(settings, lookup, max_fetches, &mut registry).await?;
     let (cache, store, chores) =
         (service.cache.clone(), service.store.clone(), service.start_chores(settings.retention));
     let api = Api::new(service, access, registry);

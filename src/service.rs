@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use crate::cache::Cache;
 use crate::decide::{Decider, Tally};
-use crate::fetch::Fetcher;
+use crate::fetch::{Fetcher, Lookup};
 use crate::pace::Pacer;
 use crate::replica::Replica;
 use crate::settings::{FOREVER, Settings};
@@ -39,8 +39,13 @@ pub struct Service {
 
 impl Service {
     /// Opens the database and loads the overrides. Background work runs on the current runtime.
-    pub async fn open(settings: &Settings, max_fetches: usize, registry: &mut Registry) -> anyhow::Result<Self> {
-        let fetcher = Fetcher::new(settings.egress(max_fetches)?).context("cannot set up the HTTP client")?;
+    pub async fn open(
+        settings: &Settings,
+        lookup: Lookup,
+        max_fetches: usize,
+        registry: &mut Registry,
+    ) -> anyhow::Result<Self> {
+        let fetcher = Fetcher::new(settings.egress(lookup, max_fetches)?).context("cannot set up the HTTP client")?;
         let database = settings.database()?;
         let unusable = || format!("cannot use the database {database} (ROBOTSD_DATABASE_URL)");
         let store = Store::open(&database, registry).await.with_context(unusable)?;

@@ -12,7 +12,7 @@ use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 
 use crate::cache::Policy;
-use crate::fetch::{self, Egress, Guard};
+use crate::fetch::{Egress, Guard, Lookup};
 use crate::keys::Keys;
 use crate::robots::web_url;
 use crate::store::DatabaseUrl;
@@ -71,7 +71,7 @@ pub struct Settings {
     #[arg(long, env = "ROBOTSD_FETCH_TIMEOUT", default_value = "15s", value_parser = duration::<1, HOUR>, value_name = "DURATION")]
     pub fetch_timeout: Millis,
 
-    /// Fetches in flight; lowered to a third of the limit on open files
+    /// Fetches in flight; lowered to a quarter of the limit on open files
     #[arg(long, env = "ROBOTSD_MAX_FETCHES", default_value = "768", value_name = "COUNT")]
     pub max_fetches: NonZeroU16,
 
@@ -164,7 +164,7 @@ impl Settings {
     }
 
     /// How fetches go out, with at most `max_fetches` at once.
-    pub fn egress(&self, max_fetches: usize) -> anyhow::Result<Egress> {
+    pub fn egress(&self, lookup: Lookup, max_fetches: usize) -> anyhow::Result<Egress> {
         let proxy = self.proxy.as_deref().filter(|proxy| !proxy.is_empty()).map(|proxy| {
             let url = web_url(proxy, None);
             url.context("ROBOTSD_PROXY must be an http:// or https:// URL")
@@ -180,7 +180,7 @@ impl Settings {
             user_agent: self.user_agent.clone(),
             timeout: Duration::from_millis(self.fetch_timeout as u64),
             guard: self.allow_networks.clone().unwrap_or_default(),
-            lookup: fetch::system_lookup(),
+            lookup,
             max_lookups: max_fetches,
             proxy: proxy.transpose()?,
             extra_roots: extra_roots.transpose()?.unwrap_or_default(),

@@ -13,13 +13,13 @@ mod recording;
 mod retention;
 mod transaction;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use futures_util::future::BoxFuture;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
-use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 
 pub use batcher::Batcher;
@@ -36,6 +36,14 @@ use connect::Pools;
 use query::Query;
 use transaction::{Mode, Tx};
 
+/// All queries run here. A pooled socket belongs to the runtime that opened it, and on that of the fetches each step
+/// of a transaction would queue behind hundreds of them.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(4));
+    let runtime = Builder::new_multi_thread().worker_threads(threads).thread_name("store").enable_all().build();
+    runtime.expect("a thread can be started")
+});
+
 /// The database did not do what was asked. The cause is in the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the database is unavailable")]
@@ -47,8 +55,6 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     pools: Pools,
-    /// A pooled socket belongs to the runtime that opened it, so all queries run on this one.
-    runtime: Handle,
     /// Whether the last poll of the change log failed. While it is set, other work is refused without waiting.
     down: AtomicBool,
     failures: Counter,
@@ -62,18 +68,17 @@ impl Store {
         let failures = Counter::default();
         registry.register("store_failures", "Database transactions that failed", failures.clone());
         let pools = Pools::open(url).await?;
-        Ok(Self(Arc::new(Shared {
-            pools,
-            runtime: Handle::current(),
-            down: AtomicBool::new(false),
-            failures,
-            large_reads: Semaphore::new(8),
-        })))
+        Ok(Self(Arc::new(Shared { pools, down: AtomicBool::new(false), failures, large_reads: Semaphore::new(8) })))
     }
 
     /// Whether the database is known to be unreachable.
     pub fn is_down(&self) -> bool {
         self.0.down.load(Ordering::Relaxed)
+    }
+
+    /// Whether other replicas may be using the database.
+    fn is_shared(&self) -> bool {
+        matches!(self.0.pools, Pools::Postgres(_))
     }
 
     /// Closes every connection.
@@ -91,7 +96,7 @@ impl Store {
             return Err(StoreError);
         }
         let shared = self.0.clone();
-        let task = self.0.runtime.spawn(async move {
+        let task = RUNTIME.spawn(async move {
             let whole = async {
                 let mut tx = Tx::begin(&shared.pools, mode).await?;
                 let value = work(&mut tx).await?;

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use robotsd::record::{Cause, Details, Digest, Fetch, Outcome, Resource, Response, Version};
-use robotsd::store::{Claim, Event, NewFetch, Packed, Store};
+use robotsd::store::{Event, NewFetch, Packed, Store};
 use robotsd::time::{DAY, Moment};
 use serde_json::json;
 
@@ -71,7 +71,7 @@ fn next_fetch(
             (body, event) = (Some(Packed::new(&file)), last.map(|_| Event::RulesChanged));
         }
     }
-    NewFetch { claim: Claim::new(resource), fetch, body, event }
+    NewFetch { claim: None, fetch, body, event }
 }
 
 /// The bytes of some tables with their indexes.
@@ -107,28 +107,35 @@ async fn read_costs(service: &Service, samples: &[Sample], start: Moment, days: 
 }
 
 pub async fn run(samples: &'static [Sample]) {
-    let service = Service::start(&[]).await;
-    let database = &service.database;
-    let store = Store::open(&database.url.as_str().parse().unwrap(), &mut Default::default()).await.unwrap();
+    let mut service = Service::stopped(Database::new().await.into(), &[]);
+    let database = &service.database.clone();
+    let url = database.url.as_str().parse().unwrap();
     let (start, mut random) = (Moment::now() - 101 * DAY, fastrand::Rng::with_seed(1));
     let (mut last, mut measured, mut first_day) = (vec![None; ORIGINS], Vec::new(), 0.0);
     let sizes = async || (size(database, "'fetches', 'responses', 'changes'").await, size(database, "'bodies'").await);
     for day in 0..100 {
+        let store = Store::open(&url, &mut Default::default()).await.unwrap();
         for first in (0..ORIGINS).step_by(1000) {
             let at = |number: usize| start + day * DAY + number as i64 * 8000;
             let new = (first..first + 1000)
                 .map(|n| next_fetch(n, &samples[n % samples.len()], last[n].as_ref(), at(n), &mut random));
-            let new: Vec<_> = new.collect();
-            store.claim(new.iter().map(|new| new.claim.clone()).collect(), DAY).await.unwrap();
+            let new = new.collect();
             for (number, fetch) in
                 (first..).zip(store.record(new).await.unwrap()).filter(|(_, fetch)| fetch.answer().is_some())
             {
                 last[number] = Some(fetch);
             }
         }
+        // A SQLite file has one user at a time.
+        store.close().await;
+        drop(store);
         match day + 1 {
             1 => first_day = <[f64; 2]>::from(sizes().await).iter().sum::<f64>() / ORIGINS as f64,
-            days @ (10 | 100) => measured.push(read_costs(&service, samples, start, days).await),
+            days @ (10 | 100) => {
+                service.restart().await;
+                measured.push(read_costs(&service, samples, start, days).await);
+                service.kill();
+            }
             _ => {}
         }
     }

@@ -2,9 +2,13 @@
 
 use std::cell::Cell;
 use std::io::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use clap::{Args, FromArgMatches};
 use futures_util::future::join_all;
+use robotsd::fetch::LookupError;
+use robotsd::settings::Settings;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -45,13 +49,46 @@ pub async fn sites() {
     let site = Site::new("");
     site.forget().behave("/robots.txt", move |request| tricks[Site::twin_of(request) % tricks.len()].clone());
 
+    let service = under_few_files(false).await;
+    let urls: Vec<_> = (0..10_000).map(|number| site.twin(number, "/")).collect();
+    settle(&service, "hostile origins", urls).await;
+}
+
+/// Names whose look-up takes 10 s, which is how long glibc waits for a server that never answers.
+pub async fn hung_names() {
+    let urls = (0..10_000).map(|number| format!("http://n{number}.test/")).collect();
+    let service = under_few_files(true).await;
+    settle(&service, "names that hang", urls).await;
+    assert_eq!(service.check(&Site::new(RULES).url("/cart")).await["reason"], "rule");
+}
+
+/// Plays the service, with a resolver that holds a thread and a socket as the system's does, but asks nobody.
+pub fn serve_with_hung_resolver() {
+    let settings = Settings::from_arg_matches(&Settings::augment_args(clap::Command::new("")).get_matches_from([""]));
+    let lookup = |_: &str| {
+        let _socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        std::thread::sleep(Duration::from_secs(10));
+        Err(LookupError::Failed("no answer".into()))
+    };
+    robotsd::server::serve(&settings.unwrap(), Arc::new(lookup)).unwrap();
+}
+
+async fn under_few_files(resolver_hangs: bool) -> Service {
     let mut service = Service::stopped(Database::new().await.into(), &[("fetch_timeout", "2s")]);
     let (plain, mut limited) = (service.command(), std::process::Command::new("sh"));
-    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" serve"]).arg(plain.get_program());
+    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" serve"]);
+    match resolver_hangs {
+        true => limited.arg(std::env::current_exe().unwrap()),
+        false => limited.arg(plain.get_program()),
+    };
     limited.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     service.launch(limited).await;
+    service
+}
 
-    let (most_files, urls) = (Cell::new(0), (0..10_000).map(|number| site.twin(number, "/")).collect::<Vec<_>>());
+/// Asks about `urls` at once, none of which may be allowed, and watches files, memory and a bystander.
+async fn settle(service: &Service, title: &str, urls: Vec<String>) {
+    let most_files = Cell::new(0);
     let watch = async {
         loop {
             most_files.set(most_files.get().max(open_files(service.pid())));
@@ -66,13 +103,13 @@ pub async fn sites() {
         assert_eq!(decisions.as_array().unwrap().iter().find(|decision| !is_settled(decision)), None);
     };
     let started = Instant::now();
-    let waits = beside(&service, async {
+    let waits = beside(service, async {
         tokio::select! { () = ask => {}, () = watch => {} }
     })
     .await;
     let peak = memory(service.pid(), "VmHWM") >> 10;
     println!(
-        "10,000 hostile origins under 1,024 files: settled in {:.0?}, at most {} files and {peak} MiB; cached answers {:.1?} at the 99th percentile, {:.0?} at worst",
+        "10,000 {title} under 1,024 files: settled in {:.0?}, at most {} files and {peak} MiB; cached answers {:.1?} at the 99th percentile, {:.0?} at worst",
         started.elapsed(),
         most_files.get(),
         waits[waits.len() * 99 / 100],

@@ -1,5 +1,5 @@
 //! Long runs with faults and hostile input, all on loopback. Each prints its figures and fails if a promise breaks.
-//! Linux only. Parts: `fleet`, `hostile`, `costly`, `flood`, `soak`. Run it under `scripts/with-postgres`.
+//! Linux only. Parts: `fleet`, `hostile`, `dns`, `costly`, `flood`, `soak`. Run it under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
 mod load;
@@ -12,8 +12,18 @@ mod fleet;
 mod hostile;
 mod soak;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    match std::env::args().nth(1).as_deref() {
+        Some("serve") => hostile::serve_with_hung_resolver(),
+        _ => trials(),
+    }
+}
+
 #[tokio::main]
-async fn main() {
+async fn trials() {
     rlimit::increase_nofile_limit(1 << 16).unwrap();
     if load::is_wanted("fleet") {
         fleet::run(false).await;
@@ -21,6 +31,9 @@ async fn main() {
     }
     if load::is_wanted("hostile") {
         hostile::sites().await;
+    }
+    if load::is_wanted("dns") {
+        hostile::hung_names().await;
     }
     if load::is_wanted("costly") {
         hostile::costly_files().await;

@@ -1,9 +1,9 @@
 //! One file's way into the cache, which any number of callers can watch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::trip::{Errand, Turn};
@@ -24,40 +24,62 @@ struct Progress {
     landing: Option<Landing>,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Flight(watch::Sender<Progress>);
+impl Progress {
+    fn usable(&self) -> Option<&Arc<Entry>> {
+        self.entry.as_ref().filter(|entry| entry.standing.need(Moment::now()) != Need::Wait)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Flight {
+    progress: Mutex<Progress>,
+    advanced: Notify,
+}
 
 impl Flight {
     /// Waits for an entry that can be used. Failing that, it also gives any expired one that was loaded.
     pub async fn usable_by(&self, deadline: Instant) -> Result<Arc<Entry>, (Setback, Option<Arc<Entry>>)> {
-        let usable = |progress: &Progress| {
-            let is_usable = |entry: &&Arc<Entry>| entry.standing.need(Moment::now()) != Need::Wait;
-            progress.entry.as_ref().filter(is_usable).cloned()
-        };
-        if Instant::now() < deadline {
-            let mut watcher = self.0.subscribe();
-            let settled = watcher.wait_for(|progress| progress.landing.is_some() || usable(progress).is_some());
-            let _ = tokio::time::timeout_at(deadline, settled).await;
+        let settled = self.until(|progress| match progress.landing {
+            Some(_) => Some(None),
+            None => progress.usable().cloned().map(Some),
+        });
+        if Instant::now() < deadline
+            && let Ok(Some(entry)) = tokio::time::timeout_at(deadline, settled).await
+        {
+            return Ok(entry);
         }
-        let progress = self.0.borrow();
-        match (usable(&progress), &progress.landing, progress.entry.clone()) {
-            (Some(entry), ..) | (None, Some(Ok(_)), Some(entry)) => Ok(entry),
-            (None, Some(Err(setback)), loaded) if *setback != Setback::TooSoon => Err((*setback, loaded)),
-            (None, _, loaded) => Err((Setback::Pending, loaded)),
+        let progress = self.progress();
+        match (&progress.landing, progress.entry.clone()) {
+            (Some(Ok(_)), Some(entry)) => Ok(entry),
+            (_, Some(entry)) if progress.usable().is_some() => Ok(entry),
+            (Some(Err(setback)), loaded) if *setback != Setback::TooSoon => Err((*setback, loaded)),
+            (_, loaded) => Err((Setback::Pending, loaded)),
         }
     }
 
     pub async fn landed(&self) -> Landing {
-        let mut watcher = self.0.subscribe();
-        let progress = watcher.wait_for(|progress| progress.landing.is_some()).await;
-        progress.ok().and_then(|progress| progress.landing.clone()).unwrap_or(Err(Setback::Overloaded))
+        self.until(|progress| progress.landing.clone()).await
     }
 
     pub fn overtake(&self, id: i64) {
-        self.0.send_modify(|progress| {
-            progress.floor = progress.floor.max(id);
-            progress.entry.take_if(|entry| entry.standing.id < id);
-        });
+        let mut progress = self.progress();
+        progress.floor = progress.floor.max(id);
+        progress.entry.take_if(|entry| entry.standing.id < id);
+    }
+
+    async fn until<T>(&self, find: impl Fn(&Progress) -> Option<T>) -> T {
+        loop {
+            // Made before looking, so that no advance is missed.
+            let advanced = self.advanced.notified();
+            if let Some(found) = find(&self.progress()) {
+                return found;
+            }
+            advanced.await;
+        }
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -65,7 +87,7 @@ impl Flight {
 pub(super) struct Pilot {
     cache: Arc<Cache>,
     resource: Resource,
-    flight: Flight,
+    flight: Arc<Flight>,
     landing: Landing,
 }
 
@@ -76,7 +98,7 @@ impl From<StoreError> for Setback {
 }
 
 impl Pilot {
-    pub fn new(cache: Arc<Cache>, resource: Resource, flight: Flight) -> Self {
+    pub fn new(cache: Arc<Cache>, resource: Resource, flight: Arc<Flight>) -> Self {
         Self { cache, resource, flight, landing: Err(Setback::Overloaded) }
     }
 
@@ -110,10 +132,10 @@ impl Pilot {
                 (Errand::Renew, Some(standing)) if standing.need(now) == Need::Nothing => return Ok(None),
                 _ => {}
             }
-            let ours = claim.get_or_insert_with(|| Claim::new(self.resource.clone()));
+            *claim = claim.take().or_else(|| self.cache.store.new_claim(&self.resource));
             let document = entry.map(|entry| entry.document.clone()).unwrap_or_default();
             // Boxed, because most flights only load, and need not carry the room for a fetch.
-            match Box::pin(self.cache.trips.visit(&self.resource, ours, stored, document)).await? {
+            match Box::pin(self.cache.trips.visit(&self.resource, claim.as_ref(), stored, document)).await? {
                 Turn::Recorded(fetch, entry) if self.install(entry.clone()) => {
                     *claim = None;
                     return Ok(Some(fetch));
@@ -137,18 +159,20 @@ impl Pilot {
 
     /// Puts an entry in force, unless the change log has meanwhile told of a later one.
     fn install(&self, entry: Arc<Entry>) -> bool {
-        self.flight.0.send_if_modified(|progress| {
-            let is_current = entry.standing.id >= progress.floor;
-            if is_current {
-                self.cache.entries.insert(self.resource.clone(), entry.clone());
-                progress.entry = Some(entry);
-            }
-            is_current
-        })
+        let mut progress = self.flight.progress();
+        let is_current = entry.standing.id >= progress.floor;
+        if is_current {
+            self.cache.entries.insert(self.resource.clone(), entry.clone());
+            progress.entry = Some(entry);
+            drop(progress);
+            self.flight.advanced.notify_waiters();
+        }
+        is_current
     }
 
     fn announce(&self) {
-        self.flight.0.send_modify(|progress| progress.landing = Some(self.landing.clone()));
+        self.flight.progress().landing = Some(self.landing.clone());
+        self.flight.advanced.notify_waiters();
     }
 }
 

@@ -59,7 +59,8 @@ impl Trips {
             fetcher,
             policy,
             admission: Admission::new(max_fetches),
-            loads: Batcher::spawn(&store, 1000, |_| 1, |store, files| async move { store.in_force(files).await }),
+            loads: Batcher::spawn(&store, 500, |_| 1, |store, files| async move { store.in_force(files).await })
+                .lanes(2),
             claims: Batcher::spawn(
                 &store,
                 1000,
@@ -67,7 +68,7 @@ impl Trips {
                 move |store, claims| async move { store.claim(claims, claim_length).await },
             ),
             unclaims: Batcher::spawn(&store, 1000, |_| 1, |store, claims| async move { store.unclaim(claims).await }),
-            records: Batcher::spawn(&store, 4 << 20, weigh_record, |store, new| async move { store.record(new).await }),
+            records: Batcher::spawn(&store, 8 << 20, weigh_record, |store, new| async move { store.record(new).await }),
             fetches,
             durations,
         }
@@ -92,12 +93,12 @@ impl Trips {
     pub async fn visit(
         &self,
         resource: &Resource,
-        claim: &Claim,
+        claim: Option<&Claim>,
         before: Option<Stored>,
         held: Document,
     ) -> Result<Turn, Setback> {
         let slot = self.admission.enter(resource.host()).await?;
-        loop {
+        while let Some(claim) = claim {
             let answer = self.claims.submit(claim.clone()).await?;
             if answer.latest_id != before.as_ref().map(|before| before.fetch.id) {
                 return Ok(Turn::Overtaken);
@@ -125,7 +126,7 @@ impl Trips {
     async fn fetch(
         &self,
         resource: &Resource,
-        claim: &Claim,
+        claim: Option<&Claim>,
         before: Option<&Stored>,
         held: Document,
     ) -> (NewFetch, Document) {
@@ -162,7 +163,7 @@ impl Trips {
             }
             _ => before.filter(|before| failure(&before.fetch) != failure(&fetch)).map(|_| Event::ReachChanged),
         };
-        (NewFetch { claim: claim.clone(), fetch, body, event }, document)
+        (NewFetch { claim: claim.cloned(), fetch, body, event }, document)
     }
 
     fn observe(&self, fetch: &Fetch) {

@@ -1,6 +1,8 @@
 //! Lets concurrent callers share one transaction.
 
-use tokio::sync::{mpsc, oneshot};
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::{Store, StoreError};
 
@@ -9,6 +11,7 @@ type Reply<Out> = oneshot::Sender<Out>;
 /// Works on one batch at a time; what arrives meanwhile forms the next. A lone caller waits for nobody.
 pub struct Batcher<In, Out> {
     queue: mpsc::UnboundedSender<(In, Reply<Out>)>,
+    lanes: Arc<Semaphore>,
 }
 
 impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
@@ -16,12 +19,13 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
     pub fn spawn<Work, Done>(store: &Store, limit: usize, weigh: fn(&In) -> usize, work: Work) -> Self
     where
         Work: Fn(Store, Vec<In>) -> Done + Send + 'static,
-        Done: Future<Output = Result<Vec<Out>, StoreError>> + Send,
+        Done: Future<Output = Result<Vec<Out>, StoreError>> + Send + 'static,
     {
         let (queue, mut waiting) = mpsc::unbounded_channel::<(In, Reply<Out>)>();
-        let store = store.clone();
+        let (store, lanes) = (store.clone(), Arc::new(Semaphore::new(1)));
+        let batcher = Self { queue, lanes: lanes.clone() };
         tokio::spawn(async move {
-            while let Some(first) = waiting.recv().await {
+            while let (lane, Some(first)) = (lanes.clone().acquire_owned().await, waiting.recv().await) {
                 let (mut items, mut replies, mut weight) = (Vec::new(), Vec::new(), 0);
                 let mut next = Some(first);
                 while let Some((item, reply)) = next {
@@ -30,13 +34,24 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                     replies.push(reply);
                     next = if weight < limit { waiting.try_recv().ok() } else { None };
                 }
-                // Dropping a reply tells its caller that the batch failed.
-                for (reply, result) in replies.into_iter().zip(work(store.clone(), items).await.unwrap_or_default()) {
-                    let _ = reply.send(result);
-                }
+                let done = work(store.clone(), items);
+                tokio::spawn(async move {
+                    let results = done.await.unwrap_or_default();
+                    drop(lane);
+                    // Dropping a reply tells its caller that the batch failed.
+                    for (reply, result) in replies.into_iter().zip(results) {
+                        let _ = reply.send(result);
+                    }
+                });
             }
         });
-        Self { queue }
+        batcher
+    }
+
+    /// Works on up to `count` batches at a time.
+    pub fn lanes(self, count: usize) -> Self {
+        self.lanes.add_permits(count - 1);
+        self
     }
 
     /// Adds an item and waits for its result.

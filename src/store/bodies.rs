@@ -13,9 +13,12 @@ use crate::record::Digest;
 /// Larger bodies are read a few at a time, so that a batch of them cannot fill the memory.
 const SMALL: i64 = 16 << 10;
 
+/// Against zstd's default, files take a quarter more room and three fifths of the time, both ways.
+const LEVEL: i32 = -1;
+
 thread_local! {
     // Setting up a context costs more than packing a typical file.
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(LEVEL).expect("the level is valid").into();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 

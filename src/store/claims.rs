@@ -1,4 +1,4 @@
-//! The expiring right to fetch a file, which keeps replicas from fetching it at once.
+//! The expiring right to fetch a file, which keeps replicas from fetching it at once. Only Postgres has replicas.
 
 use foldhash::{HashMap, HashSet};
 
@@ -14,13 +14,6 @@ pub struct Claim {
     token: i64,
 }
 
-impl Claim {
-    /// A claim that is not yet taken.
-    pub fn new(resource: Resource) -> Self {
-        Self { resource, token: fastrand::i64(..) }
-    }
-}
-
 /// What came of asking for a claim.
 #[derive(Clone, Copy, Debug)]
 pub struct ClaimAnswer {
@@ -31,19 +24,26 @@ pub struct ClaimAnswer {
 }
 
 impl Store {
+    /// A claim that is not yet taken, or none if no other process could fetch the file.
+    pub fn new_claim(&self, resource: &Resource) -> Option<Claim> {
+        self.is_shared().then(|| Claim { resource: resource.clone(), token: fastrand::i64(..) })
+    }
+
     /// Takes or renews each claim, unless another one on its file is still running. A file may occur only once.
     pub async fn claim(&self, claims: Vec<Claim>, length: Millis) -> Result<Vec<ClaimAnswer>, StoreError> {
         self.transact(Mode::Volatile, move |tx| {
             Box::pin(async move {
                 let take = Query::new(
-                    "INSERT INTO claims (resource, token, expires_at) SELECT resource, token, {now} + $1 FROM {batch} WHERE true
+                    "INSERT INTO claims (resource, token, expires_at) SELECT resource, token, {now} + $1 FROM {batch}
                      ON CONFLICT (resource) DO UPDATE SET token = excluded.token, expires_at = excluded.expires_at
                      WHERE claims.token = excluded.token OR claims.expires_at <= {now}
                      RETURNING token",
                 );
                 let held = tokens(tx, take.int(length), claims.iter().collect()).await?;
                 let files: Vec<_> = claims.iter().map(|claim| (claim.resource.clone(), Moment::NEVER)).collect();
-                let latest = Query::new(format!("SELECT w.resource, f.id FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE})"));
+                let latest = Query::new(format!(
+                    "SELECT w.resource, f.id FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE})"
+                ));
                 let latest: HashMap<String, i64> = tx.all(with_files(latest, &files)).await?.into_iter().collect();
                 let answer = |claim: &Claim| ClaimAnswer {
                     held: held.contains(&claim.token),
@@ -57,23 +57,19 @@ impl Store {
 
     /// Gives up claims without a record.
     pub async fn unclaim(&self, claims: Vec<Claim>) -> Result<Vec<bool>, StoreError> {
-        self.transact(Mode::Volatile, |tx| Box::pin(async move { end(tx, claims.iter().collect()).await })).await
+        self.transact(Mode::Volatile, |tx| Box::pin(async move { end(tx, claims.iter().map(Some).collect()).await }))
+            .await
     }
 }
 
-/// Ends claims, and says of each whether it was still held.
-pub(super) async fn end(tx: &mut Tx, claims: Vec<&Claim>) -> sqlx::Result<Vec<bool>> {
-    // A DELETE locks rows in an order of its own choosing, so this upsert takes the locks first, in ours.
-    let lock = Query::new(
-        "INSERT INTO claims (resource, token, expires_at) SELECT resource, token, 0 FROM {batch} WHERE true
-         ON CONFLICT (resource) DO UPDATE SET token = excluded.token WHERE false RETURNING token",
-    );
-    let had_vanished = tokens(tx, lock, claims.clone()).await?;
+/// Ends claims, and says of each whether it was still held. Where none was needed, none was lost.
+pub(super) async fn end(tx: &mut Tx, claims: Vec<Option<&Claim>>) -> sqlx::Result<Vec<bool>> {
+    // A nested loop follows the batch or the index, which have the same order.
     let delete = Query::new(
-        "DELETE FROM claims WHERE (resource, token) IN (SELECT resource, token FROM {batch}) RETURNING token",
+        "DELETE FROM claims c USING {batch} WHERE c.resource = w.resource AND c.token = w.token RETURNING c.token",
     );
-    let deleted = tokens(tx, delete, claims.clone()).await?;
-    Ok(claims.iter().map(|claim| deleted.contains(&claim.token) && !had_vanished.contains(&claim.token)).collect())
+    let deleted = tokens(tx, delete, claims.iter().flatten().copied().collect()).await?;
+    Ok(claims.iter().map(|claim| claim.is_none_or(|claim| deleted.contains(&claim.token))).collect())
 }
 
 /// Runs a query over claims in the order of their files, which avoids deadlocks.

@@ -1,6 +1,7 @@
 //! Opens and migrates a database.
 
 use std::fmt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{ConnectOptions, Connection, Database, Executor, Pool, Postgres, Sqlite};
 
 use super::Mode;
+use super::transaction::ROWS_AT_ONCE;
 
 /// Where the data lives.
 #[derive(Clone)]
@@ -61,6 +63,11 @@ pub enum OpenError {
     /// It has a migration that this version lacks.
     #[error("it was written by a newer robotsd (schema version {0}); upgrade this one or restore a backup")]
     Newer(i64),
+    /// Another process has the SQLite file.
+    #[error(
+        "another robotsd is using it; stop that one, give this one a file of its own, or share a Postgres database"
+    )]
+    InUse,
     /// A migration failed.
     #[error("{0}")]
     Migration(MigrateError),
@@ -85,9 +92,11 @@ impl From<sqlx::Error> for OpenError {
 }
 
 pub(super) enum Pools {
-    Sqlite(Lanes<Sqlite>),
+    Sqlite { lanes: Lanes<Sqlite>, _lock: File },
     Postgres(Lanes<Postgres>),
 }
+
+type Options<DB> = <<DB as Database>::Connection as Connection>::Options;
 
 /// Separate pools, so that reading history holds up no live answer, and nothing holds up the poll for changes.
 pub(super) struct Lanes<DB: Database> {
@@ -98,19 +107,23 @@ pub(super) struct Lanes<DB: Database> {
 }
 
 impl<DB: Database> Lanes<DB> {
-    fn new(options: <DB::Connection as Connection>::Options, writers: u32) -> Self {
-        let pool = |size| {
+    fn new(reading: &Options<DB>, writing: &Options<DB>, writers: u32) -> Self {
+        let pool = |options: &Options<DB>, size| {
             let pool = PoolOptions::new().max_connections(size).acquire_timeout(Mode::Bulk.deadline());
             // The pool's own ping has no deadline, so a connection that died silently would fail its next user.
-            let pool = pool.test_before_acquire(false).before_acquire(|connection: &mut DB::Connection, _| {
+            let pool = pool.test_before_acquire(false).before_acquire(|connection: &mut DB::Connection, pooled| {
                 Box::pin(async move {
+                    // It was pinged on its way back into the pool.
+                    if pooled.idle_for < Duration::from_millis(50) {
+                        return Ok(true);
+                    }
                     let ping = tokio::time::timeout(Duration::from_secs(1), connection.ping()).await;
                     ping.map_err(std::io::Error::from)?.map(|()| true)
                 })
             });
             pool.acquire_slow_threshold(Mode::Bulk.deadline()).connect_lazy_with(options.clone())
         };
-        Self { poll: pool(1), read: pool(3), scan: pool(3), write: pool(writers) }
+        Self { poll: pool(reading, 1), read: pool(reading, 3), scan: pool(reading, 3), write: pool(writing, writers) }
     }
 
     pub fn pool(&self, mode: Mode) -> &Pool<DB> {
@@ -130,36 +143,49 @@ impl<DB: Database> Lanes<DB> {
 impl Pools {
     pub async fn open(url: &DatabaseUrl) -> Result<Self, OpenError> {
         match url {
-            DatabaseUrl::Sqlite(path) => open_sqlite(path).await.map(Self::Sqlite),
+            DatabaseUrl::Sqlite(path) => {
+                let _lock = lock(path)?;
+                Ok(Self::Sqlite { lanes: open_sqlite(path).await?, _lock })
+            }
             DatabaseUrl::Postgres(options) => open_postgres((**options).clone()).await.map(Self::Postgres),
         }
     }
 
     pub async fn close(&self) {
         match self {
-            Self::Sqlite(lanes) => lanes.close().await,
+            Self::Sqlite { lanes, .. } => lanes.close().await,
             Self::Postgres(lanes) => lanes.close().await,
         }
     }
 }
 
-async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
-    if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder).map_err(sqlx::Error::from)?;
+/// Keeps other services from a SQLite file until this process ends. SQLite's own locks last only a transaction.
+fn lock(path: &Path) -> Result<File, OpenError> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = real.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let file = folder.and_then(|()| File::create(real.with_added_extension("lock"))).map_err(sqlx::Error::from)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(OpenError::InUse),
+        Err(TryLockError::Error(error)) => Err(sqlx::Error::from(error).into()),
     }
+}
+
+async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .pragma("cache_size", "-8192")
-        .pragma("wal_autocheckpoint", "8192")
+        // Each new file dirties random pages of three indexes. A long log has most of them copied back only once.
+        .pragma("wal_autocheckpoint", "65536")
+        .row_buffer_size(ROWS_AT_ONCE)
         .disable_statement_logging();
     let mut connection = options.connect().await?;
     sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
-    // A file has one service, so any claim is left from a crash.
-    connection.execute("DELETE FROM claims").await?;
     connection.close().await?;
-    Ok(Lanes::new(options, 1))
+    // Every commit empties the readers' caches, so only the writer has use for a large one.
+    Ok(Lanes::new(&options, &options.clone().pragma("cache_size", "-32768"), 1))
 }
 
 async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, OpenError> {
@@ -174,5 +200,5 @@ async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, Ope
     sqlx::migrate!("migrations/postgres").set_locking(false).run(&mut *tx).await?;
     tx.commit().await?;
     connection.close().await?;
-    Ok(Lanes::new(options, 5))
+    Ok(Lanes::new(&options, &options, 5))
 }

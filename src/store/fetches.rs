@@ -6,8 +6,9 @@ use super::{Mode, Packed, Query, Store, StoreError, Tx, bodies};
 use crate::record::{Cause, Digest, Fetch, Outcome, Resource, Response, Standing, Version};
 use crate::time::Moment;
 
-const COLUMNS: &str = "f.id, r.resource, f.fetched_at, f.expires_at, f.outcome, f.cause, f.status, f.address, \
-    f.duration_ms, f.failing_since, f.basis_id, f.superseded, f.response_id, r.sha256, r.truncated, r.details";
+/// All of a [`FetchRow`] but the last, which tells whose record it is.
+const COLUMNS: &str = "f.id, f.fetched_at, f.expires_at, f.outcome, f.cause, f.status, f.address, f.duration_ms, \
+    f.failing_since, f.basis_id, f.superseded, f.response_id, r.sha256, r.truncated, r.details";
 const RESPONSE: &str = "JOIN responses r ON r.id = f.response_id";
 
 /// Selects from `l`, the record in force for `w.resource` (whose key is `w.file_key`) at `w.at`.
@@ -17,9 +18,8 @@ pub(super) const IN_FORCE: &str = "FROM fetches l
     ORDER BY l.fetched_at DESC LIMIT 1";
 
 /// A tuple, because it is read by position; finding sixteen columns by name costs more than the query.
-type FetchRow = (
+type FetchRow<Key> = (
     i64,
-    String,
     Moment,
     Moment,
     Outcome,
@@ -34,6 +34,7 @@ type FetchRow = (
     Option<Vec<u8>>,
     i16,
     String,
+    Key,
 );
 
 /// A record with what a decision needs beside it.
@@ -95,17 +96,27 @@ impl Store {
         let mode = if wanted.iter().all(|(_, at)| *at == Moment::NEVER) { Mode::Read } else { Mode::Scan };
         self.transact(mode, move |tx| {
             Box::pin(async move {
-                let text = format!(
-                    "SELECT {COLUMNS} FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE}) {RESPONSE}"
-                );
-                let mut found = read(tx, with_files(Query::new(text), &wanted)).await?;
-                found.sort_unstable_by(|a, b| (&a.resource, a.at).cmp(&(&b.resource, b.at)));
-                // Of the records found, the one in force is again the last that is not too late.
-                let fetches = wanted.iter().map(|(resource, at)| {
-                    let end = found.partition_point(|fetch| (&fetch.resource, fetch.at) <= (resource, *at));
-                    found[..end].last().filter(|fetch| fetch.resource == *resource).cloned()
-                });
-                complete(tx, fetches.collect()).await
+                let text = match tx.is_postgres() {
+                    // This reads each row once, where the other form reads it twice.
+                    true => format!(
+                        "SELECT found.* FROM {{batch}}, LATERAL (
+                             SELECT {COLUMNS}, w.place FROM fetches f {RESPONSE}
+                             WHERE f.file_key = w.file_key AND f.fetched_at <= w.at AND f.superseded = 0
+                               AND r.resource = w.resource
+                             ORDER BY f.fetched_at DESC LIMIT 1) AS found"
+                    ),
+                    false => format!(
+                        "SELECT {COLUMNS}, w.place
+                         FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE}) {RESPONSE}"
+                    ),
+                };
+                let query = with_files(Query::new(text), &wanted).ints("place", 0..wanted.len() as i64);
+                let mut fetches = vec![None; wanted.len()];
+                for row in tx.all::<FetchRow<i64>>(query).await? {
+                    let place = row.15 as usize;
+                    fetches[place] = Some(fetch(wanted[place].0.clone(), row)?);
+                }
+                complete(tx, fetches).await
             })
         })
         .await
@@ -141,7 +152,7 @@ impl Store {
         }
         let scope = if filter.resource.is_some() { "f.file_key = $7 AND r.resource = $8" } else { "f.id > 0" };
         let mut query = Query::new(format!(
-            "SELECT {COLUMNS} FROM fetches f {RESPONSE}
+            "SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE}
              WHERE {scope} AND f.fetched_at BETWEEN $1 AND $2 AND (f.fetched_at <> $3 OR f.id {past} $4)
                AND ($5 IS NULL OR f.outcome = $5)
              ORDER BY f.fetched_at {direction}, f.id {direction} LIMIT $6"
@@ -162,7 +173,7 @@ impl Store {
     /// The last definite answer before `fetch` that differs from its own.
     pub async fn version_before(&self, fetch: &Fetch) -> Result<Option<Fetch>, StoreError> {
         let query = Query::new(format!(
-            "SELECT {COLUMNS} FROM fetches f {RESPONSE}
+            "SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE}
              WHERE f.file_key = $1 AND r.resource = $2 AND f.fetched_at < $3
                AND f.superseded = 0 AND f.failing_since IS NULL
                AND CASE WHEN r.sha256 IS NULL THEN f.outcome <> $4 ELSE r.sha256 <> $5 END
@@ -189,7 +200,8 @@ pub(super) fn with_files(query: Query, files: &[(Resource, Moment)]) -> Query {
 }
 
 async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, Fetch>> {
-    let query = Query::new(format!("SELECT {COLUMNS} FROM {{batch}} JOIN fetches f ON f.id = w.id {RESPONSE}"));
+    let query =
+        Query::new(format!("SELECT {COLUMNS}, r.resource FROM {{batch}} JOIN fetches f ON f.id = w.id {RESPONSE}"));
     Ok(read(tx, query.ints("id", ids)).await?.into_iter().map(|fetch| (fetch.id, fetch)).collect())
 }
 
@@ -206,28 +218,29 @@ async fn complete(tx: &mut Tx, fetches: Vec<Option<Fetch>>) -> sqlx::Result<Vec<
     Ok(all)
 }
 
+/// Reads [`COLUMNS`] and then `r.resource`.
 async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Fetch>> {
-    let fetches = tx.all::<FetchRow>(query).await?.into_iter().map(|row| {
-        let (id, resource, at, expires_at, outcome, cause, status, address, duration, failing_since, ..) = row;
-        let (.., basis_id, superseded, response_id, sha256, truncated, details) = row;
-        let version =
-            sha256.map(bodies::digest).transpose()?.map(|sha256| Version { sha256, truncated: truncated != 0 });
-        Ok(Fetch {
-            id,
-            resource: Resource::named(&resource),
-            at,
-            expires_at,
-            outcome,
-            cause,
-            status: status.map(|status| status as u16),
-            address,
-            duration: duration.into(),
-            failing_since,
-            basis_id,
-            superseded: superseded != 0,
-            response_id,
-            response: Response::from_json(version, details),
-        })
-    });
-    fetches.collect()
+    tx.all::<FetchRow<String>>(query).await?.into_iter().map(|row| fetch(Resource::named(&row.15), row)).collect()
+}
+
+fn fetch<Key>(resource: Resource, row: FetchRow<Key>) -> sqlx::Result<Fetch> {
+    let (id, at, expires_at, outcome, cause, status, address, duration, failing_since, ..) = row;
+    let (.., basis_id, superseded, response_id, sha256, truncated, details, _) = row;
+    let version = sha256.map(bodies::digest).transpose()?.map(|sha256| Version { sha256, truncated: truncated != 0 });
+    Ok(Fetch {
+        id,
+        resource,
+        at,
+        expires_at,
+        outcome,
+        cause,
+        status: status.map(|status| status as u16),
+        address,
+        duration: duration.into(),
+        failing_since,
+        basis_id,
+        superseded: superseded != 0,
+        response_id,
+        response: Response::from_json(version, details),
+    })
 }

@@ -62,9 +62,8 @@ impl Store {
     /// Deletes up to `limit` idle paces and as many claims left by dead replicas, and returns the larger count.
     pub async fn sweep(&self, limit: usize) -> Result<usize, StoreError> {
         let mut most = 0;
-        for (table, key, condition) in
-            [("paces", "host", "idle_at <"), ("claims", "resource", "expires_at + 3600000 <")]
-        {
+        let claims = self.is_shared().then_some(("claims", "resource", "expires_at + 3600000 <"));
+        for (table, key, condition) in [("paces", "host", "idle_at <")].into_iter().chain(claims) {
             // Found without the write lock, since the search reads the whole table.
             let find =
                 Query::new(format!("SELECT {key} FROM {table} WHERE {condition} {{now}} LIMIT $1")).int(limit as i64);

@@ -52,7 +52,8 @@ macro_rules! add_values {
 enum Cell<'a> {
     Int(Option<i64>),
     Text(Option<&'a str>),
-    Hex(Option<String>),
+    /// Where its bytes start, from 1, in the one parameter that holds those of all cells; and their length.
+    Span(Option<(usize, usize)>),
 }
 
 /// A statement with its parameters. Only text written in this module tree may go into `text`.
@@ -109,28 +110,34 @@ impl Query {
 
     pub fn for_sqlite(self) -> sqlx::Result<(String, SqliteArguments)> {
         let mut arguments = SqliteArguments::default();
+        let (rows, bytes) = (self.values.len() + 1, self.values.len() + 2);
         let selected = self.columns.iter().enumerate().map(|(at, (name, column))| match column {
-            Column::Bytes(_) => format!("unhex(value ->> {at}) AS {name}"),
-            _ => format!("value ->> {at} AS {name}"),
+            Column::Bytes(_) => format!("substr(${bytes}, value ->> '$[{at}][0]', value ->> '$[{at}][1]') AS {name}"),
+            _ => format!("value ->> '$[{at}]' AS {name}"),
         });
         let selected = selected.collect::<Vec<_>>().join(", ");
         let text = self
             .text
-            .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${})) AS w", self.values.len() + 1))
+            .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${rows})) AS w"))
             .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
             .replace("{skip_locked}", "");
         add_values!(arguments, self.values);
         if let Some((_, first)) = self.columns.first() {
+            let mut bytes = Vec::new();
+            let mut append = |cell: &Vec<u8>| {
+                bytes.extend_from_slice(cell);
+                (bytes.len() - cell.len() + 1, cell.len())
+            };
             let row = |row: usize| -> Vec<Cell<'_>> {
                 let cells = self.columns.iter().map(|(_, column)| match column {
                     Column::Int(values) => Cell::Int(values[row]),
                     Column::Text(values) => Cell::Text(values[row].as_deref()),
-                    Column::Bytes(values) => Cell::Hex(values[row].as_ref().map(|bytes| to_hex(bytes))),
+                    Column::Bytes(values) => Cell::Span(values[row].as_ref().map(&mut append)),
                 });
                 cells.collect()
             };
             let rows = serde_json::to_string(&(0..first.len()).map(row).collect::<Vec<_>>());
-            arguments.add(rows.expect("cells are plain data")).map_err(sqlx::Error::Encode)?;
+            add_values!(arguments, [Value::Text(Some(rows.expect("cells are plain data"))), Value::Bytes(bytes)]);
         }
         Ok((text, arguments))
     }
@@ -155,11 +162,4 @@ impl Query {
         }
         Ok((text, arguments))
     }
-}
-
-/// Several times as fast as `hex::encode`, which goes through `char`.
-fn to_hex(bytes: &[u8]) -> String {
-    let mut digits = vec![0; 2 * bytes.len()];
-    hex::encode_to_slice(bytes, &mut digits).expect("there are two digits per byte");
-    String::from_utf8(digits).expect("hex is ASCII")
 }

@@ -8,8 +8,8 @@ use crate::record::Fetch;
 /// A fetch to record.
 #[derive(Debug)]
 pub struct NewFetch {
-    /// The claim that it was made under.
-    pub claim: Claim,
+    /// The claim that it was made under, if it needed one.
+    pub claim: Option<Claim>,
     /// The record. Its `id` is ignored; a `response_id` of 0 says that the response is new.
     pub fetch: Fetch,
     /// Its file, unless the answer before had the same.
@@ -21,9 +21,10 @@ pub struct NewFetch {
 impl Store {
     /// Commits fetches together and returns them with their ids. One that lost its claim comes back `superseded`.
     pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<Fetch>, StoreError> {
-        self.transact(Mode::Write, |tx| {
+        // Without claims, nothing would notice a commit that lands after it was given up, so it is waited for.
+        self.transact(if self.is_shared() { Mode::Write } else { Mode::Bulk }, |tx| {
             Box::pin(async move {
-                let held = claims::end(tx, new.iter().map(|new| &new.claim).collect()).await?;
+                let held = claims::end(tx, new.iter().map(|new| new.claim.as_ref()).collect()).await?;
                 let ids = tx.new_ids("fetch_ids", new.len()).await?;
                 for ((NewFetch { fetch, event, .. }, id), held) in new.iter_mut().zip(ids).zip(held) {
                     (fetch.id, fetch.superseded) = (id, !held);

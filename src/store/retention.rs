@@ -66,7 +66,9 @@ async fn prune_fetches(tx: &mut Tx, horizon: Moment, (at, id): (i64, i64)) -> sq
     let locked = tx.all::<(Vec<u8>,)>(lock.blobs("sha256", freed)).await?.into_iter().map(|(sha256,)| sha256);
     let bodies = Query::new(
         "DELETE FROM bodies WHERE sha256 IN (
-             SELECT sha256 FROM {batch} WHERE (SELECT 1 FROM responses r WHERE r.sha256 = w.sha256 LIMIT 1) IS NULL)",
+             SELECT sha256 FROM {batch}
+             WHERE (SELECT 1 FROM responses r
+                    WHERE substr(r.sha256, 1, 4) = substr(w.sha256, 1, 4) AND r.sha256 = w.sha256 LIMIT 1) IS NULL)",
     );
     tx.run(bodies.blobs("sha256", locked)).await?;
     Ok(last)

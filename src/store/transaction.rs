@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
@@ -9,6 +10,9 @@ use sqlx::{AssertSqlSafe, Executor, FromRow, Postgres, Sqlite};
 
 use super::Query;
 use super::connect::Pools;
+
+/// SQLite's rows are read in chunks: freeing them while its thread makes more has both wait for one lock.
+pub(super) const ROWS_AT_ONCE: usize = 1024;
 
 /// What a transaction is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +84,17 @@ enum Connection {
 impl Tx {
     pub async fn begin(pools: &Pools, mode: Mode) -> sqlx::Result<Self> {
         let (connection, begin) = match pools {
-            Pools::Sqlite(lanes) => (Connection::Sqlite(lanes.pool(mode).acquire().await?), mode.begin_sqlite().into()),
+            Pools::Sqlite { lanes, .. } => {
+                (Connection::Sqlite(lanes.pool(mode).acquire().await?), mode.begin_sqlite().into())
+            }
             Pools::Postgres(lanes) => (Connection::Postgres(lanes.pool(mode).acquire().await?), mode.begin_postgres()),
         };
         let mut tx = Self { connection, committed: false };
         tx.script(begin).await.map(|()| tx)
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        matches!(self.connection, Connection::Postgres(_))
     }
 
     pub async fn commit(mut self) -> sqlx::Result<()> {
@@ -104,7 +114,14 @@ impl Tx {
             _ if query.has_empty_batch() => Ok(Vec::new()),
             Connection::Sqlite(connection) => {
                 let (text, arguments) = query.for_sqlite()?;
-                sqlx::query_as_with(AssertSqlSafe(text), arguments).fetch_all(&mut **connection).await
+                let rows = sqlx::query_with(AssertSqlSafe(text), arguments).fetch(&mut **connection);
+                let (mut chunks, mut all) = (rows.try_chunks(ROWS_AT_ONCE), Vec::new());
+                while let Some(chunk) = chunks.try_next().await.map_err(|error| error.1)? {
+                    for row in chunk {
+                        all.push(T::from_row(&row)?);
+                    }
+                }
+                Ok(all)
             }
             Connection::Postgres(connection) => {
                 let (text, arguments) = query.for_postgres()?;
@@ -136,7 +153,7 @@ impl Tx {
 
     /// New ids in rising order. Postgres has sequences, which lock nothing.
     pub async fn new_ids(&mut self, name: &str, count: usize) -> sqlx::Result<Vec<i64>> {
-        if let Connection::Sqlite(_) = self.connection {
+        if !self.is_postgres() {
             return self.count_up(name, count).await;
         }
         let query = Query::new("SELECT nextval($1::regclass) FROM generate_series(1, $2)");

@@ -65,6 +65,16 @@ async fn a_database_from_a_newer_version_is_refused_by_name() {
 }
 
 #[tokio::test]
+async fn a_second_service_on_one_sqlite_file_is_refused_until_the_first_ends() {
+    let mut first = Service::on(Database::sqlite(), &[]).await;
+    let mut second = Service::stopped(first.database.clone(), &[]);
+    let output = second.command().output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("another robotsd"));
+    first.kill();
+    second.restart().await;
+}
+
+#[tokio::test]
 #[cfg(target_os = "linux")]
 async fn by_default_the_data_lives_in_the_users_data_folder() {
     let mut service = Service::stopped(Database::sqlite().into(), &[]);
