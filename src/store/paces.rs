@@ -81,9 +81,13 @@ impl Store {
 }
 
 async fn read(tx: &mut Tx, hosts: &[String]) -> sqlx::Result<(Snapshot, HashMap<String, i64>)> {
-    let query = Query::new("SELECT p.host, p.version, p.ledger FROM {batch} JOIN paces p ON p.host = w.host");
-    let rows = tx.all::<(String, i64, String)>(query.texts("host", hosts.iter().map(String::as_str))).await?;
-    let now = Moment(tx.int(Query::new("SELECT {now}")).await?);
+    // The row without a host carries the time, which saves a round trip.
+    let query = Query::new(
+        "SELECT p.host, p.version, p.ledger FROM {batch} JOIN paces p ON p.host = w.host UNION ALL SELECT '', {now}, ''",
+    );
+    let mut rows = tx.all::<(String, i64, String)>(query.texts("host", hosts.iter().map(String::as_str))).await?;
+    let clock = rows.iter().position(|(host, ..)| host.is_empty()).ok_or(sqlx::Error::RowNotFound)?;
+    let now = Moment(rows.swap_remove(clock).1);
     let versions = rows.iter().map(|(host, version, _)| (host.clone(), *version)).collect();
     Ok(((rows.into_iter().map(|(host, _, ledger)| (host, ledger)).collect(), now), versions))
 }

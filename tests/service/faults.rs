@@ -3,6 +3,8 @@
 use std::process::Stdio;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+use robotsd::time::Moment;
 use serde_json::json;
 
 use crate::assert_has;
@@ -79,6 +81,35 @@ async fn an_expired_file_serves_as_stale_while_the_database_is_down() {
     eventually("not ready", async || service.get("/readyz", &[]).await.status == 503).await;
     service.get("/v1/fetches", &[]).await.is_problem(503, "database");
     assert_eq!(site.hits(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn reads_of_history_that_hang_hold_up_no_new_origin() {
+    let service = Service::on(Database::postgres().await, &[]).await;
+    let lock = service.database.hold("LOCK TABLE overrides").await;
+    let reads = join_all([(); 12].map(|()| service.get("/v1/overrides", &[])));
+    let check = async {
+        eventually("the reads hang", async || service.database.blocked().await >= 3).await;
+        assert_has!(service.check(&Site::new(RULES).url("/cart")).await, {"reason": "rule", "stale": null});
+        drop(lock);
+    };
+    assert!(tokio::join!(reads, check).0.iter().all(|answer| answer.status == 200));
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn an_override_that_waits_for_the_database_dates_from_after_the_wait() {
+    let service = Service::on(Database::postgres().await, &[]).await;
+    let lock = service.database.hold("ALTER SEQUENCE override_ids INCREMENT 1").await;
+    let release = async {
+        eventually("the override waits", async || service.database.blocked().await == 1).await;
+        let released = Moment::now();
+        drop(lock);
+        released
+    };
+    let (made, released) = tokio::join!(service.order(json!({"host": "a.localhost", "action": "deny"})), release);
+    assert!(made["created_at"].as_str().unwrap().parse::<Moment>().unwrap() >= released);
 }
 
 #[tokio::test]

@@ -44,6 +44,21 @@ impl Database {
         execute(&self.url, script).await;
     }
 
+    /// Runs `statement` on Postgres in a transaction that lasts, with its locks, until the result is dropped.
+    pub async fn hold(&self, statement: &str) -> PgConnection {
+        let mut connection = PgConnection::connect(self.url.as_str()).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {statement}"))).execute(&mut connection).await.unwrap();
+        connection
+    }
+
+    /// How many sessions of Postgres wait for a lock.
+    pub async fn blocked(&self) -> i64 {
+        self.number(
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+        )
+        .await
+    }
+
     pub async fn number(&self, query: &str) -> i64 {
         let (url, query) = (self.url.as_str(), AssertSqlSafe(query));
         match self.is_postgres() {
