@@ -92,6 +92,16 @@ def test_a_batch_past_the_limits_is_answered_in_order(
     assert [one.verdict for one in decisions] == ["allow" if n % 7 else "deny" for n in range(count)]
 
 
+@pytest.mark.parametrize(("piece", "count", "reason"), [("\ud800", 1, "rule"), ("x", 17 << 20, "invalid_url")])
+def test_a_url_that_the_service_cannot_take_spoils_no_other(
+    connect: Connect, service: Service, site: Sites, piece: str, count: int, reason: str
+) -> None:
+    urls = site({"/robots.txt": robots()}).urls(["/private" + piece * count, "/"])
+    decisions = connect(service.url).check_many(urls)
+    assert [one.reason for one in decisions] == [reason, "no_matching_rule"]
+    assert decisions[0].url == urls[0]
+
+
 def test_permits_keep_the_delay(connect: Connect, service: Service, site: Sites) -> None:
     host, client = site({"/robots.txt": robots(0.2)}), connect(service.url)
     for url in host.urls(numbered(3)):
@@ -114,6 +124,13 @@ def test_a_denied_url_raises(connect: Connect, service: Service, site: Sites) ->
     url = site({"/robots.txt": robots()}).url + "/private"
     with pytest.raises(Denied, match="private"), connect(service.url).permit(url):
         pytest.fail("the block ran")
+
+
+def test_an_error_message_holds_no_credentials(connect: Connect, service: Service, site: Sites) -> None:
+    url = site({"/robots.txt": robots()}).url + "/private@b"
+    with pytest.raises(Denied) as caught, connect(service.url).permit(url.replace("//", "//me:se@cret@")):
+        pytest.fail("the block ran")
+    assert str(caught.value) == f"deny {url!r}: rule"
 
 
 def test_a_reported_429_pauses_the_host(connect: Connect, service: Service, site: Sites) -> None:

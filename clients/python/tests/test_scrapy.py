@@ -170,6 +170,17 @@ def test_a_cached_response_spends_no_permit(crawl: Crawls, site: Sites, tmp_path
     assert not [name for name in stats if name.startswith("robotsd/allow")]
 
 
+def test_the_cache_keeps_no_download_waiting_for_a_deferred_one(crawl: Crawls, site: Sites, tmp_path: Path) -> None:
+    down = site({"/robots.txt": Page(status=503)})
+    host = site({"/": Page(f'<img src="{down.url}/image">')})
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}
+    process = crawl([down.url + "/image", host.url + "/"], CONCURRENT_REQUESTS=1, **cache)
+    until(lambda: process.events("page"))
+    down.pages["/robots.txt"] = robots()
+    process.finish()
+    assert process.events("page") == [host.url + "/", down.url + "/image"]
+
+
 def test_a_custom_scheduler_is_paced_too(crawl: Crawls, site: Sites) -> None:
     host = site({"/robots.txt": robots(0.1)})
     process = crawl(host.urls(numbered(4)), SCHEDULER="__main__.OwnScheduler")

@@ -1,6 +1,7 @@
 """The answer about one URL, and the permit that may come with it."""
 
 import random
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Literal, Self
@@ -77,4 +78,6 @@ class Decision:
 
     def __str__(self) -> str:
         more = self.cause or self.detail
-        return f"{self.verdict} {self.url!r}: {self.reason}" + (f" ({more})" if more else "")
+        # Credentials must not reach a log.
+        url = re.sub(r"^([^/?#]*//)[^/?#]*@", r"\1", self.url)
+        return f"{self.verdict} {url!r}: {self.reason}" + (f" ({more})" if more else "")

@@ -5,6 +5,7 @@ Each operation is a generator. It yields a `Call` to have it sent, or a number o
 
 import json
 import os
+import re
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MAX_LEASE = 600.0
 PATIENCE = 600.0
 
 _MAX_ITEMS = 10_000
+_MAX_URL = 16 << 10
 # The service takes 16 MiB; the rest is room for the other fields.
 _MAX_BYTES = 15 << 20
 
@@ -74,7 +76,8 @@ class Protocol:
         for batch in _batches(_listed(urls, "urls")):
             request: wire.PermitRequest = {
                 "agent": agent or self._agent,
-                "urls": batch,
+                # One that is too long stays too long, and is denied without spoiling the call.
+                "urls": [url[: _MAX_URL + 1] for url in batch],
                 "fallback": self._fallback,
                 "purpose": self._purpose,
                 "wait_ms": round(wait * 1000),
@@ -193,7 +196,12 @@ def _batches(items: list[T]) -> Iterator[list[T]]:
 
 
 def _encode(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+    text = json.dumps(value, ensure_ascii=False)
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        # The service refuses a whole call for one lone surrogate.
+        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
 
 
 def _decode(body: bytes) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from scrapy import Request, signals
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.exceptions import DownloadTimeoutError
 from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
@@ -135,6 +136,9 @@ class PermitMiddleware:
         self._hold_until(lane, self.desk.spawn(pause))
         self.lanes.returning[request] = lane
         request.meta["skip_dupefilter_once"] = True
+        # Else the cache keeps equal requests waiting for this one, in the slots that it needs to come back.
+        if cache := self._crawler.get_downloader_middleware(HttpCacheMiddleware):
+            cache._downloaded(request)
         return request
 
     async def _wait_in_place(self, request: Request) -> Permit:
