@@ -4,7 +4,7 @@ import { isOutage, type Outage } from './wire.js';
 
 const MAX_ITEMS = 10_000;
 /** The limit is 16 MiB; the rest is room for the other fields. */
-const MAX_BYTES = 15 << 20;
+export const MAX_BYTES = 15 << 20;
 
 function* batches<T>(items: Iterable<T>): Generator<T[]> {
   let batch: T[] = [];

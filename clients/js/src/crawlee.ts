@@ -9,6 +9,7 @@ import { Manager } from './crawlee/manager.js';
 import { NAVIGATION_SECS, type Options, politeOptions } from './crawlee/options.js';
 import { Scheduler, type Slots } from './crawlee/scheduler.js';
 import { Turns } from './turns.js';
+import { fields } from './wire.js';
 
 export interface CrawleeSettings extends ClientOptions {
   /** How many requests may wait in memory while the queue is searched for other hosts. By default 10,000. */
@@ -33,6 +34,9 @@ export function withRobotsd<C extends new (...args: never[]) => { run: unknown }
       `withRobotsd takes HttpCrawler or a subclass such as CheerioCrawler, from the same copy of Crawlee; got ${Base.name}`,
     );
   }
+  if ('getVirtualConsole' in Base.prototype) {
+    throw new TypeError('JSDOMCrawler fetches frames and style sheets without a permit; use CheerioCrawler');
+  }
   const { maxWaiting = 10_000 } = settings;
   if (!(maxWaiting >= 1)) throw new RangeError('maxWaiting must be 1 or more');
   const api = new Api(settings);
@@ -44,6 +48,9 @@ export function withRobotsd<C extends new (...args: never[]) => { run: unknown }
     #opening: Promise<RequestProvider> | undefined;
 
     constructor(options: Options = {}, config?: Configuration) {
+      if (fields(options).streamHandler) {
+        throw new TypeError("FileDownload's streamHandler cannot take permits; use requestHandler");
+      }
       const manager = new Manager();
       super(
         politeOptions(options, api, manager, () => this.router),

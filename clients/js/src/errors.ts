@@ -1,5 +1,10 @@
 import type { Decision } from './wire.js';
 
+/** A URL for a message, without its credentials. */
+export function quoted(url: string): string {
+  return JSON.stringify(url.replace(/^([^/?#]*\/\/)[^/?#]*@/, '$1'));
+}
+
 /** The service refused a call: the key is wrong or the request is bad. Asking again will not help. */
 export class RobotsdError extends Error {
   override name = 'RobotsdError';
@@ -21,9 +26,7 @@ export class NotPermitted extends Error {
     readonly decision: Decision,
   ) {
     const grounds = [decision.reason, decision.cause, decision.detail].filter(Boolean).join(', ');
-    super(
-      `${decision.verdict === 'deny' ? 'robotsd denies' : 'gave up waiting for'} ${JSON.stringify(url)}: ${grounds}`,
-    );
+    super(`${decision.verdict === 'deny' ? 'robotsd denies' : 'gave up waiting for'} ${quoted(url)}: ${grounds}`);
   }
 }
 

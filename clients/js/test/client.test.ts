@@ -106,6 +106,14 @@ describe('withPermit', { concurrency: 4, timeout: 120_000 }, () => {
     site.assertGapsOfAtLeast(100);
   });
 
+  it("keeps a URL's credentials out of its error message", async (t) => {
+    const client = new Client({ agent, url: (await Service.start(t)).url });
+    const site = await Site.start(t, { '/robots.txt': robots('Disallow: /') });
+    await assert.rejects(get(client, `${site.url.replace('//', '//me:se@cret@')}/a@b`), {
+      message: `robotsd denies "${site.url}/a@b": rule`,
+    });
+  });
+
   it('reports a 429, whether it is returned or noted before a failure', async (t) => {
     const client = new Client({ agent, url: (await Service.start(t)).url });
     const returned = await Site.start(t, { '/': page('', { 'retry-after': '3600' }, 429) });

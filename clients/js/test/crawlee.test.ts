@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { BasicCrawler, CheerioCrawler, type CheerioCrawlerOptions, Configuration } from '@crawlee/cheerio';
-import { log, RequestList, RequestQueue } from '@crawlee/cheerio';
+import { FileDownload, log, RequestList, RequestQueue } from '@crawlee/cheerio';
+import { JSDOMCrawler } from '@crawlee/jsdom';
 import { Client, NotPermitted } from 'robotsd';
 import { type CrawleeSettings, withRobotsd } from 'robotsd/crawlee';
 import { Service, subfolder } from './service.js';
@@ -60,6 +61,13 @@ describe('a Crawlee crawler', { concurrency: 4, timeout: 240_000 }, () => {
     await crawling({ url: (await Service.start(t)).url }).crawler.run(site.urls(['/tag', '/header', '/other']));
     assert.deepEqual(site.pages.sort(), ['/c', '/header', '/other', '/tag']);
     assert.equal(site.count('/robots.txt'), 1);
+  });
+
+  it('follows the links of a page that is larger than the service takes', async (t) => {
+    const site = await Site.start(t, { '/': page(links('/a') + 'a'.repeat(17 << 20)) });
+    const { crawler, failed } = crawling({ url: (await Service.start(t)).url });
+    await crawler.run([site.url]);
+    assert.deepEqual([site.pages, grounds(failed)], [['/', '/a'], []]);
   });
 
   for (const status of [429, 503]) {
@@ -189,6 +197,33 @@ describe('a Crawlee crawler', { concurrency: 4, timeout: 240_000 }, () => {
     site.assertGapsOfAtLeast(200);
   });
 
+  it('follows a redirect whose body is not the JSON that sendRequest expects', async (t) => {
+    const site = await Site.start(t, { '/old': page('Moved', { location: '/new' }, 301), '/new': page('[7]') });
+    const bodies: unknown[] = [];
+    const { crawler, failed } = crawling(
+      { url: (await Service.start(t)).url },
+      {
+        requestHandler: async ({ sendRequest }) => void bodies.push((await sendRequest({ responseType: 'json' })).body),
+      },
+    );
+    await crawler.run([{ url: `${site.url}/old`, skipNavigation: true }]);
+    assert.deepEqual([bodies, grounds(failed)], [[[7]], []]);
+  });
+
+  it('lets sendRequest make no retries of its own under one permit', async (t) => {
+    const site = await Site.start(t, { '/': page('', {}, 503) });
+    const { crawler } = crawling(
+      { url: (await Service.start(t)).url },
+      {
+        async requestHandler({ sendRequest }) {
+          await sendRequest({ retry: { limit: 1 } });
+        },
+      },
+    );
+    await crawler.run([{ url: site.url, skipNavigation: true }]);
+    assert.deepEqual(site.pages, ['/']);
+  });
+
   it("reads the user's own list and queue", async (t) => {
     const site = await Site.start(t);
     const config = inMemory();
@@ -223,5 +258,8 @@ describe('a Crawlee crawler', { concurrency: 4, timeout: 240_000 }, () => {
 
   it('is refused if its downloads cannot be governed', () => {
     assert.throws(() => withRobotsd(BasicCrawler, { agent }), /takes HttpCrawler/);
+    assert.throws(() => withRobotsd(JSDOMCrawler, { agent }), /frames and style sheets/);
+    const Download = withRobotsd(FileDownload, { agent });
+    assert.throws(() => new Download({ streamHandler: () => undefined }), /streamHandler/);
   });
 });

@@ -45,7 +45,12 @@ export class Downloads implements BaseHttpClient {
     return follow(visit, request, {
       redirects: [],
       send: async (hop, lease) => {
-        const response = await this.client.sendRequest({ ...hop, signal: either(hop.signal, lease.signal) });
+        // The client's own retries would all pass under one permit.
+        const response = await this.client.sendRequest({
+          ...hop,
+          retry: undefined,
+          signal: either(hop.signal, lease.signal),
+        });
         report(lease, response);
         void lease.release();
         return response;
@@ -84,8 +89,10 @@ async function follow<T extends keyof ResponseTypes, R extends BaseHttpResponseD
       const lease = await visit.permit(url, route.deadline);
       const response = await route.send({ ...request, followRedirect: false }, lease).catch((error: unknown) => {
         const cause: unknown = lease.signal.reason ?? error;
-        const answered = fields(error).response as BaseHttpResponseData | undefined;
+        const answered = fields(error).response as R | undefined;
         if (answered?.statusCode) report(lease, answered);
+        // Told not to follow a redirect, the client parses its body, which is seldom the JSON that was asked for.
+        if (answered?.statusCode && isFollowed(first, answered)) return answered;
         void lease.release();
         throw cause;
       });

@@ -1,7 +1,7 @@
 /** One attempt at a request, with the permits that it takes on the way. */
 
 import type { BaseHttpResponseData, Request } from '@crawlee/http';
-import { NotPermitted, PermitEnded } from '../errors.js';
+import { NotPermitted, PermitEnded, quoted } from '../errors.js';
 import type { Lease } from '../lease.js';
 import type { Later } from '../turns.js';
 import type { PageHeader } from '../wire.js';
@@ -11,7 +11,7 @@ export class Postponed extends Error {
   override name = 'Postponed';
 
   constructor(readonly url: string) {
-    super(`robotsd: ${JSON.stringify(url)} has to wait; this counts as no retry`);
+    super(`robotsd: ${quoted(url)} has to wait; this counts as no retry`);
   }
 }
 
