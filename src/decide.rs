@@ -57,6 +57,9 @@ impl Decider {
 
     /// Decides about one URL, waiting up to `wait` for its files.
     pub async fn decide_one(&self, question: &Question, target: &Target<'_>, wait: Duration) -> Decision {
+        if let Some(decision) = self.decide_at_once(question, target) {
+            return decision;
+        }
         let mut decision = Setback::Overloaded.into();
         let waiting = vec![(0, target.clone().into_owned())];
         self.wait_for(question, waiting, wait, std::slice::from_mut(&mut decision)).await;

@@ -79,6 +79,16 @@ fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Key, ApiError> {
         .ok_or(ApiError::Unauthorized("the API key is not known; send the secret alone, without name or role"))
 }
 
+fn access(request: &HttpRequest) -> &Access {
+    request.app_data::<Data<Access>>().expect("the app holds the access")
+}
+
+/// The name of the key that a request was admitted with, if the service has keys.
+pub(super) fn key_name(request: &HttpRequest) -> Option<String> {
+    let Access::Keys(keys) = access(request) else { return None };
+    key(keys, request.headers()).ok().map(|key| key.name.clone())
+}
+
 /// Proof that the caller may change things, with the name of its key.
 pub(super) struct Admin(pub Option<String>);
 
@@ -87,7 +97,7 @@ impl FromRequest for Admin {
     type Future = Ready<Result<Self, ApiError>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(match request.app_data::<Data<Access>>().expect("the app holds the access").as_ref() {
+        ready(match access(request) {
             Access::Loopback | Access::Open => Ok(Self(None)),
             Access::Keys(keys) => key(keys, request.headers()).and_then(|key| match key.role {
                 Role::Admin => Ok(Self(Some(key.name.clone()))),

@@ -17,7 +17,11 @@ use super::ApiError;
 pub(super) fn read<'a, T: Deserialize<'a>>(request: &'a HttpRequest) -> Result<T, ApiError> {
     let query = request.query_string();
     T::deserialize(pairs(query)).map_err(|error| {
-        let error = error.to_string().replace(" field ", " parameter ");
+        let error = error.to_string();
+        let error = match error.split_once(" field ") {
+            Some((fault @ ("unknown" | "missing" | "duplicate"), rest)) => format!("{fault} parameter {rest}"),
+            _ => error,
+        };
         // Keeping track of the name costs time, so it is done only to explain a failure.
         match serde_path_to_error::deserialize::<_, T>(pairs(query)) {
             _ if error.starts_with("unknown parameter") => ApiError::BadRequest(format!(

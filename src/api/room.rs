@@ -4,8 +4,9 @@ use std::net::IpAddr;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use actix_web::HttpRequest;
-use actix_web::http::header::{AUTHORIZATION, HeaderValue};
 use foldhash::HashMap;
+
+use super::access;
 
 const TOTAL: usize = 256 << 20;
 const PER_CALLER: usize = 192 << 20;
@@ -14,11 +15,11 @@ static TAKEN: LazyLock<Mutex<HashMap<Caller, usize>>> = LazyLock::new(Mutex::def
 
 /// Who sends a request. The key tells callers apart behind a load balancer, and the address those who share a key.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Caller(Option<IpAddr>, Option<HeaderValue>);
+pub(super) struct Caller(Option<IpAddr>, Option<String>);
 
 impl Caller {
     pub fn of(request: &HttpRequest) -> Self {
-        Self(request.peer_addr().map(|peer| peer.ip()), request.headers().get(AUTHORIZATION).cloned())
+        Self(request.peer_addr().map(|peer| peer.ip()), access::key_name(request))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A flight's trips to the database and the site.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -44,6 +45,9 @@ pub(super) struct Trips {
     claims: Batcher<Claim, ClaimAnswer>,
     unclaims: Batcher<Claim, bool>,
     records: Batcher<NewFetch, Fetch>,
+    probes: Batcher<(), ()>,
+    /// Whether a record has failed since the last probe that succeeded.
+    in_doubt: AtomicBool,
     fetches: Family<[(&'static str, &'static str); 2], Counter>,
     durations: Histogram,
 }
@@ -69,6 +73,8 @@ impl Trips {
             ),
             unclaims: Batcher::spawn(&store, 1000, |_| 1, |store, claims| async move { store.unclaim(claims).await }),
             records: Batcher::spawn(&store, 8 << 20, weigh_record, |store, new| async move { store.record(new).await }),
+            probes: Batcher::spawn(&store, 1, |()| 0, |store, all| async move { store.probe().await.map(|()| all) }),
+            in_doubt: AtomicBool::new(false),
             fetches,
             durations,
         }
@@ -98,6 +104,11 @@ impl Trips {
         held: Document,
     ) -> Result<Turn, Setback> {
         let slot = self.admission.enter(resource.host()).await?;
+        // A database that can be read but not written would otherwise have sites asked again and again.
+        if self.in_doubt.load(Ordering::Relaxed) {
+            self.probes.submit(()).await?;
+            self.in_doubt.store(false, Ordering::Relaxed);
+        }
         while let Some(claim) = claim {
             let answer = self.claims.submit(claim.clone()).await?;
             if answer.latest_id != before.as_ref().map(|before| before.fetch.id) {
@@ -113,7 +124,7 @@ impl Trips {
         let (new, document) = self.fetch(resource, claim, before.as_ref(), held).await;
         // The next fetch need not wait for this commit, unless the slot is what bounds the memory held meanwhile.
         let _slot = (new.body.as_ref().map_or(0, Packed::packed_size) + document.size() > SMALL_FILE).then_some(slot);
-        let fetch = self.records.submit(new).await?;
+        let fetch = self.records.submit(new).await.inspect_err(|_| self.in_doubt.store(true, Ordering::Relaxed))?;
         self.observe(&fetch);
         if fetch.superseded {
             return Ok(Turn::Overtaken);

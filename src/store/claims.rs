@@ -64,9 +64,11 @@ impl Store {
 
 /// Ends claims, and says of each whether it was still held. Where none was needed, none was lost.
 pub(super) async fn end(tx: &mut Tx, claims: Vec<Option<&Claim>>) -> sqlx::Result<Vec<bool>> {
-    // A nested loop follows the batch or the index, which have the same order.
+    // One scan in the order of the index, whatever the statistics say. Tokens are random, so none fits another file.
     let delete = Query::new(
-        "DELETE FROM claims c USING {batch} WHERE c.resource = w.resource AND c.token = w.token RETURNING c.token",
+        "DELETE FROM claims
+         WHERE resource = ANY (ARRAY(SELECT resource FROM {batch})) AND token = ANY (ARRAY(SELECT token FROM {batch}))
+         RETURNING token",
     );
     let deleted = tokens(tx, delete, claims.iter().flatten().copied().collect()).await?;
     Ok(claims.iter().map(|claim| claim.is_none_or(|claim| deleted.contains(&claim.token))).collect())

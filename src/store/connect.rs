@@ -68,6 +68,9 @@ pub enum OpenError {
         "another robotsd is using it; stop that one, give this one a file of its own, or share a Postgres database"
     )]
     InUse,
+    /// The SQLite file or its lock cannot be opened for writing.
+    #[error("cannot write {0}: {1}")]
+    File(PathBuf, std::io::Error),
     /// A migration failed.
     #[error("{0}")]
     Migration(MigrateError),
@@ -161,13 +164,19 @@ impl Pools {
 
 /// Keeps other services from a SQLite file until this process ends. SQLite's own locks last only a transaction.
 fn lock(path: &Path) -> Result<File, OpenError> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder = real.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let file = folder.and_then(|()| File::create(real.with_added_extension("lock"))).map_err(sqlx::Error::from)?;
+    let open = |path: &Path| {
+        let file = File::options().append(true).create(true).open(path);
+        file.map_err(|error| OpenError::File(path.into(), error))
+    };
+    // Opening tells of a failure here. The file must exist for a link to it to be resolved.
+    let _ = path.parent().map(std::fs::create_dir_all);
+    drop(open(path)?);
+    let real = path.canonicalize().map_err(|error| OpenError::File(path.into(), error))?;
+    let file = open(&real.with_added_extension("lock"))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(OpenError::InUse),
-        Err(TryLockError::Error(error)) => Err(sqlx::Error::from(error).into()),
+        Err(TryLockError::Error(error)) => Err(OpenError::File(real, error)),
     }
 }
 
@@ -179,10 +188,13 @@ async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
         .pragma("cache_size", "-8192")
         // Each new file dirties random pages of three indexes. A long log has most of them copied back only once.
         .pragma("wal_autocheckpoint", "65536")
+        .pragma("journal_size_limit", "300000000")
         .row_buffer_size(ROWS_AT_ONCE)
         .disable_statement_logging();
     let mut connection = options.connect().await?;
     sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
+    // Statistics from when the tables were small would turn look-ups into scans.
+    connection.execute("DROP TABLE IF EXISTS sqlite_stat1; DROP TABLE IF EXISTS sqlite_stat4").await?;
     connection.close().await?;
     // Every commit empties the readers' caches, so only the writer has use for a large one.
     Ok(Lanes::new(&options, &options.clone().pragma("cache_size", "-32768"), 1))

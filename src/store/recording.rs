@@ -19,6 +19,11 @@ pub struct NewFetch {
 }
 
 impl Store {
+    /// Finds out whether records could be written, at the cost of one id.
+    pub async fn probe(&self) -> Result<(), StoreError> {
+        self.transact(Mode::Write, |tx| Box::pin(tx.new_ids("fetch_ids", 1))).await.map(drop)
+    }
+
     /// Commits fetches together and returns them with their ids. One that lost its claim comes back `superseded`.
     pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<Fetch>, StoreError> {
         // Without claims, nothing would notice a commit that lands after it was given up, so it is waited for.

@@ -123,6 +123,21 @@ async fn the_sqlite_file_cannot_grow() {
 }
 
 #[tokio::test]
+async fn a_site_is_not_asked_again_while_its_answer_could_not_be_recorded() {
+    let (site, service) = (Site::new(RULES), Service::on(Database::sqlite(), &[]).await);
+    let refuse = "CREATE TRIGGER refuse BEFORE UPDATE ON counters BEGIN SELECT RAISE(FAIL, 'full'); END";
+    service.database.execute(refuse).await;
+    eventually("three failures", async || {
+        assert_has!(service.check(&site.origin).await, {"reason": "store_unavailable"});
+        service.metric("store_failures_total").await >= 3
+    })
+    .await;
+    assert_eq!(site.hits(), 1);
+    service.database.execute("DROP TRIGGER refuse").await;
+    eventually("an answer", async || service.check(&site.origin).await["allowed"] == true).await;
+}
+
+#[tokio::test]
 async fn a_kill_during_writes_loses_no_record_that_was_cited_and_refetches_nothing_fresh() {
     let (site, mut service) = (Site::new(RULES), Service::start(&[]).await);
     let (mut answered, mut next) = (Vec::new(), 0..);

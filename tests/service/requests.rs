@@ -100,9 +100,9 @@ async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
         16 << 20
     );
     let mut stalled = Vec::new();
-    for _ in 0..20 {
+    for scheme in ["Bearer", "bearer"].repeat(10) {
         let mut stream = tokio::net::TcpStream::connect(&service.url["http://".len()..]).await.unwrap();
-        let _ = stream.write_all(&[head.as_bytes(), &[b' '; 200_000]].concat()).await;
+        let _ = stream.write_all(&[head.replace("Bearer", scheme).as_bytes(), &[b' '; 200_000]].concat()).await;
         stalled.push(stream);
     }
     let status = async |key: &str| {
