@@ -13,7 +13,7 @@ use crate::overrides::Overrides;
 use crate::record::{Fetch, FileKind, Resource, Version};
 use crate::robots::{Host, Target};
 use crate::store::{Store, StoreError, Stored};
-use crate::time::Moment;
+use crate::time::{Millis, Moment};
 
 /// How many visits share a query.
 const CHUNK: usize = 1000;
@@ -82,8 +82,7 @@ pub async fn audit(
         }
     }
     cases.sort_by(|a, b| (a.target.host(), a.at).cmp(&(b.target.host(), b.at)));
-    let pairs = cases.array_windows().filter(|[a, b]| a.target.host() == b.target.host());
-    let gaps: HashMap<usize, i64> = pairs.map(|[a, b]| (b.place, b.at - a.at)).collect();
+    let gaps = gaps(cases.iter().map(|case| (case.target.host(), case.at, case.place)).collect(), visits.len());
     let times: Vec<(usize, Moment)> = cases.iter().map(|case| (case.place, case.at)).collect();
 
     let hosts: HashSet<&str> = cases.iter().flat_map(|case| Host::with_parents(case.target.host())).collect();
@@ -99,9 +98,17 @@ pub async fn audit(
         decisions[place] = no_record(format!("history before {horizon} has been pruned"));
     }
 
-    let results = decisions.into_iter().enumerate();
-    let results = results.map(|(place, decision)| AuditResult::new(decision, gaps.get(&place).copied()));
-    Ok(results.collect())
+    Ok(decisions.into_iter().zip(gaps).map(|(decision, gap)| AuditResult::new(decision, gap)).collect())
+}
+
+/// For each of `count` places, the time since the visit before to the same host. A visit is a host, time and place.
+pub fn gaps<Host: Ord + Copy>(mut visits: Vec<(Host, Moment, usize)>, count: usize) -> Vec<Option<Millis>> {
+    visits.sort_unstable();
+    let mut gaps = vec![None; count];
+    for &[(host, earlier, _), (next_host, at, place)] in visits.array_windows() {
+        gaps[place] = (host == next_host).then(|| at - earlier);
+    }
+    gaps
 }
 
 impl Case {

@@ -62,7 +62,14 @@ pub struct AgentChange {
 /// Compares what two files say to each agent that either names.
 pub fn robots(before: &Robots, after: &Robots) -> Comparison {
     let names = before.names().chain(after.names()).chain(["*".into()]);
-    let names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
+    let mut names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
+    // The agent `bot` obeys both `bot A` and `bot B`, and so fares unlike either.
+    let mut seen = BTreeSet::new();
+    let first_words = names.keys().filter_map(|name| Some(name.split_once([' ', '\t'])?.0));
+    let shared: Vec<String> = first_words.filter(|word| !seen.insert(*word)).map(String::from).collect();
+    for word in shared {
+        names.entry(word.clone()).or_insert(word.into());
+    }
     let (mut comparison, mut spent) = (Comparison::default(), 0);
     for name in names.values() {
         if spent > BUDGET {

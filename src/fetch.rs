@@ -19,6 +19,9 @@ use crate::record::{Cause, Details, Redirect};
 use crate::robots::web_url;
 use resolve::Resolver;
 
+/// How the program names itself unless told otherwise.
+pub const USER_AGENT: &str = concat!("robotsd/", env!("CARGO_PKG_VERSION"));
+
 const MAX_REDIRECTS: usize = 10;
 const MAX_KEPT_TEXT: usize = 2048;
 const KEPT_HEADERS: [&str; 7] =

@@ -19,6 +19,7 @@ pub use spec::{GroupSpec, Preference, Preferences, Spec, SpecError};
 
 use crate::directory;
 use crate::robots::Key;
+use crate::usage::{SIGNAL_LABELS, USAGE_LABELS};
 
 /// The lower-case name of each agent in the spec, and where it is first given.
 type Named = HashMap<String, (usize, Place)>;
@@ -103,10 +104,7 @@ fn write_rules(draft: &mut Draft, index: usize, group: &GroupSpec) -> Result<(),
 
 /// Preferences belong to a group, so each group repeats them.
 fn write_usage(draft: &mut Draft, usage: Preferences) -> Result<(), SpecError> {
-    let schemes = [
-        (Key::ContentUsage, ["train-ai", "ai-use", "search"], ["y", "n"]),
-        (Key::ContentSignal, ["ai-train", "ai-input", "search"], ["yes", "no"]),
-    ];
+    let schemes = [(Key::ContentUsage, USAGE_LABELS, ["y", "n"]), (Key::ContentSignal, SIGNAL_LABELS, ["yes", "no"])];
     for (key, labels, [yes, no]) in schemes {
         let stated = labels
             .iter()

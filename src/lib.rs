@@ -8,8 +8,8 @@
 //! | Use cases | [`decide`], [`pace`], [`audit`], [`history`], [`replica`] |
 //! | Memory | [`cache`] |
 //! | The outside | [`fetch`], [`store`], [`offload`] |
-//! | Pure | [`robots`], [`page`], [`usage`], [`compare`], [`overrides`], [`record`], [`time`] |
-//! | Pure, for site owners | [`generate`], [`lint`], [`logs`], [`directory`] |
+//! | Pure, for site owners | [`logs`], [`generate`], [`lint`], [`directory`] |
+//! | Pure | [`page`], [`compare`], [`usage`], [`overrides`], [`record`], [`robots`], `quote`, [`time`] |
 
 pub mod api;
 pub mod audit;
@@ -28,6 +28,7 @@ pub mod offload;
 pub mod overrides;
 pub mod pace;
 pub mod page;
+mod quote;
 pub mod record;
 pub mod replica;
 pub mod robots;

@@ -7,7 +7,6 @@
 //! assert_eq!((findings[0].line, findings[0].code), (4, Code::DelayDropsRules));
 //! ```
 
-mod excerpt;
 mod finding;
 mod google;
 mod keys;
@@ -15,7 +14,6 @@ mod outranked;
 mod traps;
 mod values;
 
-pub(crate) use excerpt::{excerpt, printable};
 use finding::Findings;
 pub use finding::{Code, Finding, Severity};
 pub(crate) use google::portable_path;

@@ -65,8 +65,9 @@ pub fn read(
     let mut reading = reading::Reading::new(agent);
     reading.site(site, target);
     for header in headers {
+        let name = header.name.trim();
         // Browsers' debugging protocols join repeated headers with line feeds.
-        header.value.lines().for_each(|line| reading.header(header.name.trim(), line.trim()));
+        header.value.lines().for_each(|line| reading.header(name, line.trim()));
     }
     html::scan(html, |element| reading.element(element));
     reading.finish(target, now)

@@ -12,7 +12,7 @@ use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 
 use crate::cache::Policy;
-use crate::fetch::{Egress, Guard, Lookup};
+use crate::fetch::{Egress, Guard, Lookup, USER_AGENT};
 use crate::keys::Keys;
 use crate::robots::web_url;
 use crate::store::DatabaseUrl;
@@ -84,7 +84,7 @@ pub struct Settings {
     pub allow_networks: Option<Guard>,
 
     /// User-Agent header of fetches; give your fleet's
-    #[arg(long, env = "ROBOTSD_USER_AGENT", default_value = concat!("robotsd/", env!("CARGO_PKG_VERSION")), value_parser = user_agent, value_name = "TEXT")]
+    #[arg(long, env = "ROBOTSD_USER_AGENT", default_value = USER_AGENT, value_parser = user_agent, value_name = "TEXT")]
     pub user_agent: String,
 
     /// HTTP proxy for all fetches

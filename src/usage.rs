@@ -24,7 +24,7 @@ pub(crate) use statement::declared;
 pub use statement::{Statement, statements};
 pub(crate) use tdmrep::reservation;
 pub use tdmrep::{TdmEntry, TdmRep};
-pub(crate) use vocabulary::content_usage;
+pub(crate) use vocabulary::{SIGNAL_LABELS, USAGE_LABELS, content_usage};
 
 use crate::robots::{AgentRules, Target};
 

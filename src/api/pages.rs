@@ -79,7 +79,7 @@ pub(super) async fn read_page(service: Data<Service>, mut body: Body) -> Result<
     let mut deferred: Vec<Purpose> = Purpose::ALL.into_iter().filter(is_open).collect();
 
     let html = html.unwrap_or_default();
-    let bytes = html.len() + headers.iter().map(|header| header.value.len()).sum::<usize>();
+    let bytes = html.len() + headers.iter().map(|header| header.name.len() + header.value.len()).sum::<usize>();
     let files = robots.iter().chain(&tdmrep).map(|entry| entry.document.cost(target.path().len()));
     let cost = bytes * offload::PER_BYTE + files.sum::<usize>();
     let read = move || {

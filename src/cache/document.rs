@@ -34,7 +34,7 @@ impl Document {
     pub fn parse(kind: FileKind, bytes: &[u8], truncated: bool) -> Self {
         match kind {
             FileKind::Robots => Self::Robots(Robots::parse_start(bytes, truncated).into()),
-            FileKind::Tdmrep => Self::TdmRep(TdmRep::parse(bytes).into()),
+            FileKind::Tdmrep => Self::TdmRep(TdmRep::parse_start(bytes, truncated).into()),
         }
     }
 

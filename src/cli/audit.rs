@@ -20,9 +20,9 @@ use super::progress::Progress;
 use super::question::Asker;
 use super::table::{Cell, Column};
 use super::{Status, values};
-use crate::audit::{AuditResult, Visit};
+use crate::audit::{AuditResult, Visit, gaps};
 use crate::robots::Target;
-use crate::time::{Millis, Moment};
+use crate::time::Moment;
 
 const COLUMNS: [Column; 5] =
     [Column::Left("VERDICT"), Column::Left("URL"), Column::Left("TIME"), Column::Right("FETCH"), Column::Left("WHY")];
@@ -76,9 +76,10 @@ impl Audit {
         self.asker.question()?;
         let client = self.connection.open()?;
         let (Spool { mut batches, times, .. }, reading) = self.read()?;
-        let progress = Progress::new(Some(times.len() as u64));
+        let count = times.len();
+        let progress = Progress::new(Some(count as u64));
         // URLs that share a made-up time did not come too soon.
-        let mut gaps = self.at.is_none().then(|| gaps(times)).into_iter().flatten();
+        let mut gaps = self.at.is_none().then(|| gaps(times, count)).into_iter().flatten();
         let mut answers = Answers::new(COLUMNS, self.json);
 
         batches.rewind()?;
@@ -124,7 +125,7 @@ impl Audit {
         if let Ok(moment) = text.parse() {
             return Ok(moment);
         }
-        let shown = crate::lint::excerpt(&text);
+        let shown = crate::quote::excerpt(&text);
         let local =
             text.parse::<DateTime>().ok().filter(|_| text.contains(':')).with_context(|| match text.as_str() {
                 "" => "the visit has no time; add one like 2026-03-03T09:00:00Z after a comma, or pass --at".into(),
@@ -157,16 +158,6 @@ impl Spool {
         self.batches.write_all(&serde_json::to_vec(&visits)?).context("cannot write a temporary file; check TMPDIR")?;
         Ok(self.times.len() as u64)
     }
-}
-
-/// For each visit in the order of the input, the time since the one before it to the same host.
-fn gaps(mut times: Vec<(usize, Moment, usize)>) -> Vec<Option<Millis>> {
-    times.sort_unstable();
-    let mut gaps = vec![None; times.len()];
-    for &[(host, earlier, _), (next_host, at, place)] in times.array_windows() {
-        gaps[place] = (host == next_host).then(|| at - earlier);
-    }
-    gaps
 }
 
 impl Answer<5> for Line {

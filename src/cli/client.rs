@@ -69,7 +69,7 @@ impl Connection {
             "ROBOTSD_URL or --service holds credentials; remove them, and give the key as ROBOTSD_API_KEY"
         );
         let builder = reqwest::Client::builder()
-            .user_agent(concat!("robotsd/", env!("CARGO_PKG_VERSION")))
+            .user_agent(crate::fetch::USER_AGENT)
             .default_headers(authorization()?)
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())

@@ -40,8 +40,10 @@ impl Export {
     pub fn run(self) -> anyhow::Result<Status> {
         let client = self.connection.open()?;
         let output = self.output.as_deref().filter(|path| *path != Path::new("-"));
-        let is_warc_name = output.and_then(Path::extension).is_some_and(|extension| extension == "warc");
-        let format = self.format.unwrap_or(if is_warc_name { Format::Warc } else { Format::Jsonl });
+        let ends_in =
+            |wanted: &str| output.and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case(wanted));
+        ensure!(!ends_in("gz"), "the export is not compressed; leave off .gz, or pipe it through gzip");
+        let format = self.format.unwrap_or(if ends_in("warc") { Format::Warc } else { Format::Jsonl });
         match output {
             Some(path) => self.save(&client, format, path)?,
             None => {

@@ -105,7 +105,7 @@ fn row(record: &FetchRecord) -> [Cell; 6] {
         (record.file != Default::default()).then(|| values::name(record.file)),
         record.sha256.as_ref().map(|sha256| format!("sha256 {sha256:.12}")),
         record.details.error.clone(),
-        record.details.redirects.last().map(|last| format!("redirected to {}", crate::lint::excerpt(&last.url))),
+        record.details.redirects.last().map(|last| format!("redirected to {}", crate::quote::excerpt(&last.url))),
         record.truncated.then(|| "cut at 2 MiB".into()),
         record.superseded.then(|| "superseded".into()),
     ];

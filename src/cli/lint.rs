@@ -8,7 +8,8 @@ use super::input::Input;
 use super::robots_file::RobotsFile;
 use super::terminal::{self, inert, wrap};
 use super::{Status, values};
-use crate::lint::{Code, Finding, Severity, excerpt, lint};
+use crate::lint::{Code, Finding, Severity, lint};
+use crate::quote::excerpt;
 use crate::robots::lines::Source;
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 
+use anyhow::ensure;
 use clap::{Args, ValueHint};
 use console::Color;
 use indicatif::{HumanBytes, HumanCount};
@@ -47,6 +48,8 @@ struct Output<'a> {
 impl Logs {
     pub fn run(self) -> anyhow::Result<Status> {
         let logs = if self.logs.is_empty() { vec![Input::piped("a log")?] } else { self.logs };
+        let is_twice = matches!(self.robots, RobotsFile::Local(Input::Stdin)) && logs.contains(&Input::Stdin);
+        ensure!(!is_twice, "standard input cannot be both the robots.txt and a log; name a file for one");
         let robots_txt = self.robots.read()?;
         let report = &audit(&self.robots.parse(&robots_txt), &logs)?;
         let suggestion = self.suggest.then(|| report.suggest(&robots_txt)).transpose()?;

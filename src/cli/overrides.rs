@@ -1,8 +1,10 @@
 //! `robotsd override`: an operator's standing orders.
 
+use std::fmt::Display;
 use std::path::Path;
+use std::str::FromStr;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use console::Color;
 use reqwest::Method;
@@ -63,7 +65,7 @@ pub struct Add {
     #[arg(value_name = "HOST", value_hint = ValueHint::Hostname)]
     hosts: Vec<String>,
 
-    /// A list of hosts, or - for standard input. Columns named note, path and agent replace those options
+    /// A list of hosts, or - for standard input. Columns named like the fields of an override replace the options
     #[arg(short, long, value_hint = ValueHint::FilePath)]
     file: Option<Input>,
 
@@ -121,14 +123,14 @@ impl Command {
 impl Add {
     fn run(self) -> anyhow::Result<Status> {
         // A fault in the options is told once, and not for every host.
-        self.draft(["example.com", "", "", "", ""].map(String::from))?;
+        self.draft(host_alone("example.com"))?;
         let client = self.common.connection.open()?;
         if let Some(file) = &self.file {
             return self.load(&client, file.clone());
         }
         let draft = |host: &String| {
             ensure!(!Path::new(host).is_file(), "{host} is a file; pass --file to load the hosts in it");
-            self.draft([host, "", "", "", ""].map(String::from)).with_context(|| host.clone())
+            self.draft(host_alone(host)).with_context(|| host.clone())
         };
         let drafts = self.hosts.iter().map(draft).collect::<anyhow::Result<Vec<_>>>()?;
         let make = |draft| client.call(client.request(Method::POST, "/v1/overrides").json(draft));
@@ -157,23 +159,36 @@ impl Add {
     }
 
     /// The options, with the cells of one row in place of those that it gives.
-    fn draft(&self, [host, note, path, agent, action]: [String; 5]) -> anyhow::Result<Draft> {
+    fn draft(&self, cells: Cells) -> anyhow::Result<Draft> {
+        let [host, note, path, agent, action, subdomains, delay_ms, expires_at, ended_at] = cells;
+        ensure!(ended_at.is_empty(), "the line's override has been ended");
         let wanted = values::name(self.action);
         ensure!(action.is_empty() || action.eq_ignore_ascii_case(&wanted), "the line's action is not {wanted}");
         let given = |cell: String| Some(cell).filter(|cell| !cell.is_empty());
         let draft = Draft {
             host,
-            subdomains: self.subdomains,
+            subdomains: cell("subdomains", &subdomains.to_lowercase())?.or(self.subdomains),
             path: given(path).or_else(|| self.path.clone()),
             agent: given(agent).or_else(|| self.agent.clone()),
             action: self.action,
-            delay_ms: self.delay,
+            delay_ms: cell("delay_ms", &delay_ms)?.or(self.delay),
             note: given(note).unwrap_or_else(|| self.note.clone()),
-            expires_at: self.expires,
+            expires_at: cell("expires_at", &expires_at)?.or(self.expires),
         };
         let host = draft.clone().validate(None, Moment::now())?.host;
         Ok(Draft { host, ..draft })
     }
+}
+
+/// One row, in the order of the columns of [`Kind::Hosts`].
+type Cells = [String; 9];
+
+fn host_alone(host: &str) -> Cells {
+    std::array::from_fn(|column| if column == 0 { host.to_owned() } else { String::new() })
+}
+
+fn cell<T: FromStr<Err: Display>>(name: &str, text: &str) -> anyhow::Result<Option<T>> {
+    (!text.is_empty()).then(|| text.parse().map_err(|cause| anyhow!("{name}: {cause}"))).transpose()
 }
 
 impl Common {

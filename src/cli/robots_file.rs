@@ -56,7 +56,7 @@ fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     let lookup = fetch::system_lookup();
     let named = fetch::localhost(host).or_else(|| lookup(host.trim_matches(['[', ']'])).ok()).unwrap_or_default();
     let egress = Egress {
-        user_agent: concat!("robotsd/", env!("CARGO_PKG_VERSION")).into(),
+        user_agent: fetch::USER_AGENT.into(),
         timeout: TIMEOUT,
         guard: Guard::new(named.into_iter().map(IpNet::from).collect()),
         lookup,

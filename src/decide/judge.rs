@@ -90,7 +90,7 @@ fn by_answer(
     };
     decision.fetch_id = Some(basis.id);
     decision.stale = entry.standing.is_stale(now);
-    decision.truncated = basis.answer.version().is_some_and(|version| version.truncated);
+    decision.truncated = basis.answer.is_truncated();
     decision
 }
 
@@ -152,13 +152,14 @@ fn by_reservations(
     target: &Target<'_>,
     now: Moment,
 ) -> Decision {
-    let missing = match tdmrep {
-        Ok(entry) if entry.standing.in_force(now).is_some() => {
+    let missing = match &tdmrep {
+        Ok(entry) if let Some(basis) = entry.standing.in_force(now) => {
+            allowed.truncated |= basis.answer.is_truncated();
             allowed.stale |= entry.standing.is_stale(now);
             return for_purpose(allowed, purpose, None, entry.document.tdmrep(), target);
         }
-        Ok(entry) => without_answer(&entry, now),
-        Err(setback) => setback.into(),
+        Ok(entry) => without_answer(entry, now),
+        Err(setback) => Decision::from(*setback),
     };
     allowed.overruled(Decision { detail: Some("there is no answer for /.well-known/tdmrep.json".into()), ..missing })
 }

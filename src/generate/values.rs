@@ -1,6 +1,7 @@
 //! Turns the text of one field into a value that is read back as it was meant, or says why there is none.
 
-use crate::lint::{excerpt, portable_path};
+use crate::lint::portable_path;
+use crate::quote::excerpt;
 use crate::robots::timing::MAX_DELAY;
 use crate::robots::{Agent, MAX_URL_BYTES, Pattern, Target, names_in};
 

@@ -1,7 +1,8 @@
 //! Well-formed lines that Google's open-source parser reads otherwise than ours.
 
-use super::{Code, Findings, excerpt};
+use super::{Code, Findings};
 use crate::directory;
+use crate::quote::excerpt;
 use crate::robots::lines::{Field, Line};
 use crate::robots::{Directive, Group, Key, Robots, Target, applies, escaped_byte, names_in};
 
@@ -42,7 +43,8 @@ fn agent_difference(value: &[u8]) -> Option<(String, String)> {
     // Names pasted from elsewhere, such as `HTTrack [NC,OR]`, have commas too.
     let is_token = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.*".contains(byte));
     let is_known = |name: &[u8]| str::from_utf8(name).ok().and_then(directory::find).is_some();
-    if names.any(|other| is_known(other) || (is_token(name) && is_token(other))) {
+    let first_is_token = is_token(name);
+    if names.any(|other| is_known(other) || (first_is_token && is_token(other))) {
         let message = format!("robotsd reads every name in `{}`; Google reads the first at most", shown());
         return Some((message, "give each name a User-agent line of its own".to_owned()));
     }

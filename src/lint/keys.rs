@@ -1,6 +1,7 @@
 //! The form of a line: its key, its colon and what surrounds them.
 
-use super::{Code, Findings, excerpt};
+use super::{Code, Findings};
+use crate::quote::excerpt;
 use crate::robots::Key;
 use crate::robots::lines::{Field, Line, is_absolute_url};
 

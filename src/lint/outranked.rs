@@ -6,9 +6,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Code, Entry, Findings, excerpt};
+use super::{Code, Entry, Findings};
+use crate::quote::excerpt;
+use crate::robots::lines::Field;
 use crate::robots::{Directive, Group, Rule};
 
 pub(super) fn check(entries: &[Entry<'_>], groups: &[Group<'_>], findings: &mut Findings) {
@@ -20,8 +22,11 @@ pub(super) fn check(entries: &[Entry<'_>], groups: &[Group<'_>], findings: &mut 
     }
     let mut pairs: Vec<_> = merged.values().flat_map(|rules| outranked(rules)).collect();
     pairs.sort_by_key(|(loser, _)| loser.line);
+    // Found once for each rule, since a long one may outrank all others.
+    let plain = merged.values().flatten().filter(|rule| field(entries, rule).value == rule.pattern.as_bytes());
+    let plain: HashSet<u32> = plain.map(|rule| rule.line).collect();
     for (loser, winner) in pairs {
-        report(entries, loser, winner, findings);
+        report(entries, loser, winner, plain.contains(&loser.line) && plain.contains(&winner.line), findings);
     }
 
     for rule in groups.iter().flat_map(|group| &group.rules) {
@@ -56,17 +61,21 @@ fn stem(pattern: &str) -> String {
     if characters.is_empty() { "/".to_owned() } else { characters.into_iter().collect() }
 }
 
-fn report(entries: &[Entry<'_>], loser: &Rule<'_>, winner: &Rule<'_>, findings: &mut Findings) {
-    let field = |rule: &Rule<'_>| entries[entries.partition_point(|(line, _)| *line < rule.line)].1;
+fn field<'f>(entries: &[Entry<'f>], rule: &Rule<'_>) -> Field<'f> {
+    entries[entries.partition_point(|(line, _)| *line < rule.line)].1
+}
+
+/// `are_plain` says that both are written as they are compared.
+fn report(entries: &[Entry<'_>], loser: &Rule<'_>, winner: &Rule<'_>, are_plain: bool, findings: &mut Findings) {
+    let field = |rule: &Rule<'_>| field(entries, rule);
     let quote = |rule: &Rule<'_>| format!("`{}: {}`", field(rule).key.name(), excerpt(field(rule).value));
-    let is_plain = |rule: &Rule<'_>| field(rule).value == rule.pattern.as_bytes();
     let (code, why, fix) = if loser.directive != winner.directive {
         let why = match winner.pattern.len() > loser.pattern.len() {
             true => "is longer, and the longest match wins",
             false => "is as long, and Allow wins a tie",
         };
         (Code::OverriddenRule, why, "remove the one that is not meant")
-    } else if field(loser).value == field(winner).value || (is_plain(loser) && is_plain(winner)) {
+    } else if field(loser).value == field(winner).value || are_plain {
         (Code::RedundantRule, "already covers its URLs", "remove it")
     } else {
         // A second spelling of a path serves crawlers that compare it as written.

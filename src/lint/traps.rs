@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::{Code, Entry, Findings, excerpt};
+use super::{Code, Entry, Findings};
+use crate::quote::excerpt;
 use crate::robots::{Directive, Group, Key, Robots, Rule, names_in};
 
 /// User-agent lines and the records below them: what an author takes to be a group.

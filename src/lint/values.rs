@@ -1,6 +1,7 @@
 //! The value of one record, and whether the record stands in a group.
 
-use super::{Code, Findings, excerpt, portable_path};
+use super::{Code, Findings, portable_path};
+use crate::quote::excerpt;
 use crate::robots::lines::{Field, is_absolute_url};
 use crate::robots::timing::{self, Rate, Window};
 use crate::robots::{Key, names_in};

@@ -1,11 +1,9 @@
 //! The result of an audit.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// What the logs show.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[schema(as = LogReport)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// The crawlers, busiest first.
     pub agents: Vec<AgentTraffic>,
@@ -20,10 +18,9 @@ pub struct Report {
 }
 
 /// The requests of one crawler.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentTraffic {
     /// The name that it gives, in lower case.
-    #[schema(example = "examplebot")]
     pub agent: String,
     /// Its requests, whatever the method and status.
     pub requests: u64,
@@ -38,10 +35,9 @@ pub struct AgentTraffic {
 }
 
 /// A line that is in no known format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnreadableLine {
     /// The name of its log.
-    #[schema(example = "access.log")]
     pub log: String,
     /// Its number, from 1.
     pub line: u64,

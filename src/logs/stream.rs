@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::formats::Request;
 use super::{LogError, Report, UnreadableLine};
-use crate::lint::{excerpt, printable};
+use crate::quote::{excerpt, printable};
 
 /// Servers refuse requests long before their log lines get this long.
 const MAX_LINE_BYTES: u64 = 256 << 10;

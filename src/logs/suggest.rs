@@ -65,7 +65,7 @@ fn remedy(traffic: &AgentTraffic, token: &str, is_named: bool, rules: &AgentRule
     let strays = traffic.disallowed > 0;
     let brings_visitors = directory::find(token)
         .is_some_and(|crawler| matches!(crawler.category, Category::SearchEngine | Category::Advertising));
-    let remedy = if !is_safe_to_name(token) {
+    let remedy = if !is_safe_to_name(token, is_named) {
         Remedy::Note("A line with its name could reach other crawlers; limit it at the server.")
     } else if strays && !is_named && !brings_visitors {
         Remedy::Block
@@ -80,9 +80,15 @@ fn remedy(traffic: &AgentTraffic, token: &str, is_named: bool, rules: &AgentRule
 }
 
 /// Anyone can put a name in a log. A group for `Foo Bar` would reach `Foo`, and one for `Googlebot2`, Googlebot.
-fn is_safe_to_name(token: &str) -> bool {
+/// Some parsers take a group for `bot` to mean every crawler with that in its name.
+fn is_safe_to_name(token: &str, is_named: bool) -> bool {
     let is_one_word = token != "*" && !token.contains(' ');
-    (is_one_word || directory::find(token).is_some())
+    let (lower, letters) = (token.to_lowercase(), token.split(|next: char| !next.is_ascii_alphabetic()).next());
+    let is_like_another = || {
+        letters.and_then(directory::find).is_some()
+            || directory::search(Some(token), None).iter().any(|known| known.token.to_lowercase().contains(&lower))
+    };
+    (directory::find(token).is_some() || (is_one_word && (is_named || !is_like_another())))
         && values::agent(token).is_ok()
         && lint(format!("User-agent: {token}").as_bytes()).is_empty()
 }

@@ -9,7 +9,7 @@ use super::formats::Request;
 use super::identify::identify;
 use super::rhythm::{Beat, Rhythm};
 use super::{AgentTraffic, Report};
-use crate::lint::printable;
+use crate::quote::printable;
 use crate::robots::{Agent, Robots, Target};
 
 /// At this many crawlers, the quieter half is dropped.

@@ -25,6 +25,11 @@ impl Answer {
             Self::Absent | Self::Forbidden => None,
         }
     }
+
+    /// Whether it is a file that was cut at the size limit.
+    pub fn is_truncated(self) -> bool {
+        self.version().is_some_and(|version| version.truncated)
+    }
 }
 
 /// The last definite answer, and the fetch that got it.

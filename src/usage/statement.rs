@@ -71,10 +71,10 @@ impl<'a> Line<'a> {
             Key::ContentSignal => Source::ContentSignal,
             _ => return None,
         };
-        let path_length = match record.value {
-            [b'/', ..] => memchr::memchr2(b' ', b'\t', record.value).unwrap_or(record.value.len()),
-            _ => 0,
-        };
+        let first_word = &record.value[..memchr::memchr2(b' ', b'\t', record.value).unwrap_or(record.value.len())];
+        // A key of a Dictionary may start with `*` too.
+        let is_path = first_word.starts_with(b"/") || (first_word.starts_with(b"*") && !first_word.contains(&b'='));
+        let path_length = if is_path { first_word.len() } else { 0 };
         let (path, preferences) = record.value.split_at(path_length);
         Some(Self { scheme, path: Pattern::parse(path), preferences: preferences.trim_ascii_start() })
     }

@@ -40,10 +40,17 @@ fn pattern_text<S: Serializer>(pattern: &Pattern, serializer: S) -> Result<S::Ok
 impl TdmRep {
     /// Reads a file. One that is not JSON is empty, and an entry that lacks a required property is skipped.
     pub fn parse(bytes: &[u8]) -> Self {
+        Self::parse_start(bytes, false)
+    }
+
+    /// Reads bytes that are, if `truncated`, only the start of a file. The whole entries before the cut count.
+    pub fn parse_start(bytes: &[u8], truncated: bool) -> Self {
         let text = UTF_8.decode(bytes).0;
         // A lone entry is not the array that is asked for, but its meaning is plain.
-        let items: serde_json::Result<Vec<&RawValue>> =
-            serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text).map(|item| vec![item]));
+        let items: serde_json::Result<Vec<&RawValue>> = match truncated {
+            true => Ok(whole_items(&text).collect()),
+            false => serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text).map(|item| vec![item])),
+        };
         let mut seen = foldhash::HashSet::default();
         let entries: Box<[TdmEntry]> = (items.into_iter().flatten().filter_map(TdmEntry::parse))
             .filter(|entry| !seen.contains("/") && seen.insert(entry.location.as_str().to_owned()))
@@ -76,6 +83,17 @@ impl TdmRep {
         let policies: usize = self.entries.iter().flat_map(|entry| &entry.policy).map(String::capacity).sum();
         size_of_val(&*self.entries) + self.pattern_bytes + policies
     }
+}
+
+/// The items of a JSON array, up to where it breaks off.
+fn whole_items(mut rest: &str) -> impl Iterator<Item = &RawValue> {
+    std::iter::from_fn(move || {
+        rest = rest.trim_start().strip_prefix(['[', ','])?;
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+        let item = values.next()?.ok()?;
+        rest = &rest[values.byte_offset()..];
+        Some(item)
+    })
 }
 
 #[derive(Deserialize)]

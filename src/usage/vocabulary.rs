@@ -5,6 +5,12 @@ use sfv::{BareItemFromInput, KeyRef};
 
 use super::{Purpose, Stance, Usage};
 
+/// What Content-Usage calls each of [`Purpose::ALL`].
+pub(crate) const USAGE_LABELS: [&str; 3] = ["train-ai", "ai-use", "search"];
+
+/// What Content-Signal calls them.
+pub(crate) const SIGNAL_LABELS: [&str; 3] = ["ai-train", "ai-input", "search"];
+
 /// Reads an RFC 9651 Dictionary of the aipref vocabulary. One that does not parse says nothing.
 pub(crate) fn content_usage(value: &[u8]) -> Usage {
     sfv::Parser::new(value).parse_dictionary_with_visitor(Preferences(Usage::default())).unwrap_or_default()
@@ -16,13 +22,8 @@ impl<'de> DictionaryVisitor<'de> for Preferences {
     type Out = Usage;
 
     fn entry(&mut self, key: &'de KeyRef) -> impl EntryVisitor<'de> {
-        let purpose = match key.as_str() {
-            "train-ai" => Purpose::TrainAi,
-            "ai-use" => Purpose::AiUse,
-            "search" => Purpose::Search,
-            _ => return None,
-        };
-        Some(Preference(self.0.get_mut(purpose)))
+        let place = USAGE_LABELS.iter().position(|label| *label == key.as_str())?;
+        Some(Preference(self.0.get_mut(Purpose::ALL[place])))
     }
 
     fn finish(self) -> Usage {
@@ -51,9 +52,6 @@ impl<'de> EntryVisitor<'de> for Preference<'_> {
     }
 }
 
-const SIGNALS: [(&[u8], Purpose); 3] =
-    [(b"ai-train", Purpose::TrainAi), (b"ai-input", Purpose::AiUse), (b"search", Purpose::Search)];
-
 /// Reads `key=yes` and `key=no` pairs. The scheme has no grammar, so case and spacing are free.
 pub(super) fn content_signal(value: &[u8]) -> Usage {
     let mut usage = Usage::default();
@@ -66,7 +64,10 @@ pub(super) fn content_signal(value: &[u8]) -> Usage {
                 _ => Stance::Unknown,
             };
         }
-        key = SIGNALS.iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|&(_, purpose)| purpose);
+        key = SIGNAL_LABELS
+            .iter()
+            .position(|label| word.eq_ignore_ascii_case(label.as_bytes()))
+            .map(|at| Purpose::ALL[at]);
     }
     usage
 }

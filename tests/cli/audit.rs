@@ -21,7 +21,9 @@ async fn visits_are_judged_by_the_file_of_their_time_or_the_one_that_they_cite()
     );
     assert_has!(shell.run(&format!("audit --json {url},{before}")).await.json(3), [{"verdict": "unknown"}]);
     let cited = format!("url,at,fetch_id\n{url},{shut},{told}\n{url},{shut},\n");
-    assert_has!(shell.pipe(cited, "audit --json").await.json(1), [{"allowed": true}, {"allowed": false}]);
+    for list in [&cited[..], cited.split_once('\n').unwrap().1] {
+        assert_has!(shell.pipe(list, "audit --json").await.json(1), [{"allowed": true}, {"allowed": false}]);
+    }
 }
 
 #[tokio::test]

@@ -37,6 +37,7 @@ async fn history_turns_pages_and_export_writes_every_record() {
 
     assert_eq!(shell.run("history --json --all").await.text(0).lines().count(), 1100);
     assert_eq!(shell.run("history --json -n 1000").await.says(0, "older records").out.lines().count(), 1000);
+    shell.run("export -o all.warc.gz").await.says(2, "not compressed");
     assert_eq!(shell.run("export -o all.jsonl").await.text(0), "");
     assert_eq!(shell.read("all.jsonl"), service.get("/v1/export", &[]).await.text());
     assert_eq!(shell.run(&format!("export {} -o one.warc", site.twin(7, "/"))).await.code, 0);

@@ -59,7 +59,9 @@ async fn a_bad_line_is_reported_with_its_number_and_the_rest_are_answered() {
                 .await;
         assert_eq!(urls(outcome.says(2, "stdin:3: ").says(2, cause)), [A, B]);
     }
-    assert_eq!(urls(check(format!("a.localhost\n{B}")).await.says(2, "stdin:1: ")), [B]);
+    for top in ["a.localhost", "/private/link"] {
+        assert_eq!(urls(check(format!("{top}\n{B}")).await.says(2, "stdin:1: ")), [B]);
+    }
 }
 
 #[tokio::test]

@@ -52,3 +52,24 @@ async fn a_long_list_of_hosts_is_loaded_but_for_its_bad_lines() {
     assert_has!(listed[0], {"host": "last.localhost", "note": "a; b"});
     assert_has!(listed[5000], {"host": "h0.localhost", "note": "opt-out"});
 }
+
+#[tokio::test]
+async fn a_list_never_makes_a_wider_override_than_it_states() {
+    let service = Service::start(&[]).await;
+    let shell = Shell::at(&service.url);
+    for (row, cause) in [
+        ("a.localhost,Deny", "header"),
+        ("a.localhost;/public", "header"),
+        ("https://a.localhost/page,b.localhost", "header"),
+        (r#"{"host": "a.localhost", "ended_at": "2025-03-03T09:00:00Z"}"#, "ended"),
+        (r#"{"host": "a.localhost", "expires_at": "2025-03-03T09:00:00Z"}"#, "expires_at"),
+        ("host,subdomains\na.localhost,some", "subdomains"),
+    ] {
+        shell.pipe(row, "override add allow -f - -n x").await.says(2, cause);
+    }
+    assert_has!(shell.run("override list --json").await.json(0), []);
+
+    let list = "Host,Subdomains,delay_ms\na.localhost,TRUE,60000";
+    shell.pipe(list, "override add delay --delay 1s -f - -n x").await.text(0);
+    assert_has!(shell.run("override list --json").await.json(0), [{"delay_ms": 60_000, "subdomains": true}]);
+}

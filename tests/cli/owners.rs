@@ -81,3 +81,8 @@ async fn logs_reads_plain_gzipped_and_piped_logs_as_one() {
     );
     shell.pipe("junk\n", "logs --robots robots.txt").await.says(2, "Caddy");
 }
+
+#[tokio::test]
+async fn standard_input_cannot_be_both_the_file_and_the_log() {
+    Shell::offline().pipe("User-agent: *", "logs --robots -").await.says(2, "both");
+}

@@ -31,7 +31,7 @@ fn blocking_a_stray_crawler_does_not_reach_the_files_last_group() {
 #[test]
 fn no_line_is_suggested_against_a_search_engine_or_a_name_that_would_reach_others() {
     let file = "User-agent: *\nDisallow: /private\n";
-    let log = ["Googlebot/2.1", "*", "* x", "Googlebot,x", "Googlebot2", "a#b"]
+    let log = ["Googlebot/2.1", "*", "* x", "Googlebot,x", "Googlebot2", "a#b", "bot", "bingbot.x"]
         .map(|name| line(0, "/private", name))
         .concat();
     let added = amended(file, log).split_off(file.len());

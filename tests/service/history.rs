@@ -172,3 +172,13 @@ async fn pruning_keeps_what_an_audit_inside_the_period_needs() {
     let count = async |table| service.database.number(&format!("SELECT count(*) FROM {table}")).await;
     assert_eq!([count("bodies").await, count("responses").await], [1, 2]);
 }
+
+#[tokio::test]
+async fn a_change_for_the_first_word_of_two_names_is_a_change_of_rules() {
+    let before = "User-agent: *\nDisallow: /x\n\nUser-agent: owl A\nDisallow: /a\n";
+    let (site, service) = (Site::new(before), Service::start(&[]).await);
+    service.check(&site.origin).await;
+    let changed = service.refresh(&site.serve(&*format!("{before}\nUser-agent: owl B\nDisallow: /x\n")).origin).await;
+    let diff = service.get(&format!("/v1/fetches/{}/diff", changed["id"]), &[]).await.json();
+    assert_has!(diff, {"agents": [{"summary": "owl lost /x"}]});
+}

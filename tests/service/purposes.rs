@@ -78,3 +78,24 @@ async fn a_page_is_read_with_its_sites_files_and_never_cleared_without_them() {
     assert_has!(read(site.url("/paid"), true).await, {"index": true, "follow": false, "usage": {"train_ai": "deny", "search": "allow"}, "deferred": null});
     assert_has!(read(flaky.url("/"), true).await, {"usage": {"train_ai": "unknown", "search": "allow"}, "deferred": ["train_ai", "ai_use"]});
 }
+
+#[tokio::test]
+async fn the_entries_before_the_cut_of_an_oversized_tdmrep_still_reserve() {
+    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let filler = r#", {"location": "/other", "tdm-reservation": 1}"#.repeat(50_000);
+    site.serve_at(TDMREP, &*RESERVED.replace(']', &(filler + "]")));
+    let decisions = json!({"urls": [site.url("/paid"), site.url("/free")], "purpose": "train_ai"});
+    assert_has!(
+        service.results("/v1/check", decisions).await,
+        [{"reason": "usage", "truncated": true}, {"verdict": "allow", "truncated": true}]
+    );
+}
+
+#[tokio::test]
+async fn a_statement_for_a_wildcard_path_holds_for_that_path_alone() {
+    let robots_txt = "User-agent: *\nContent-Signal: /blog ai-train=no\nContent-Signal: *.pdf ai-train=no";
+    let urls = ["/a.pdf", "/a.html"].map(|path| format!("http://a.localhost{path}"));
+    let trial = json!({"robots_txt": robots_txt, "urls": urls, "purpose": "train_ai"});
+    let service = Service::start(&[]).await;
+    assert_has!(service.results("/v1/evaluate", trial).await, [{"reason": "usage"}, {"verdict": "allow"}]);
+}

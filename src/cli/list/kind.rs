@@ -13,7 +13,7 @@ pub enum Kind {
     Urls,
     /// The URL, the time and the `fetch_id`.
     Visits,
-    /// The host, the note, the path, the agent and the action.
+    /// The host and the other fields of an override.
     Hosts,
 }
 
@@ -31,7 +31,17 @@ impl Kind {
         match self {
             Self::Urls => &[URL],
             Self::Visits => &[URL, TIME, &["fetchid"]],
-            Self::Hosts => &[HOST, &["note", "notes", "reason", "comment"], &["path"], &["agent"], &["action"]],
+            Self::Hosts => &[
+                HOST,
+                &["note", "notes", "reason", "comment"],
+                &["path"],
+                &["agent"],
+                &["action"],
+                &["subdomains"],
+                &["delayms"],
+                &["expiresat"],
+                &["endedat"],
+            ],
         }
     }
 

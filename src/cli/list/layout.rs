@@ -3,11 +3,13 @@
 use std::io;
 
 use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
 use serde_json::{Map, Value};
 
 use super::fields::{Field, joined, split, trim};
 use super::kind::{Kind, find_column, is_time};
 use super::lines::{Line, Lines};
+use crate::overrides::Action;
 
 /// How many lines one quoted field may run on.
 const MAX_FIELD_LINES: usize = 32;
@@ -99,7 +101,7 @@ impl Layout {
         let cells = match &self.header {
             _ if trim(text).starts_with('{') => self.by_names(trim(text))?,
             Some(header) => header.cells(text)?,
-            None => self.by_looks(text),
+            None => self.by_looks(text)?,
         };
         let is_word = self.kind == Kind::Hosts && !cells[0].contains(['.', ':']);
         ensure!(!is_word, "the line names no host; write one like example.com");
@@ -135,20 +137,28 @@ impl Layout {
     }
 
     /// A row that fits no separator is one cell, so that the error is about its text.
-    fn by_looks(&mut self, text: &str) -> Vec<String> {
+    fn by_looks(&mut self, text: &str) -> anyhow::Result<Vec<String>> {
         let kind = self.kind;
         let attempt = |&separator: &char| pick(kind, text, &split(text, separator)?, separator);
-        let Some(mut cells) = kind.separators().iter().find_map(attempt) else { return vec![trim(text).to_owned()] };
+        let Some(mut cells) = kind.separators().iter().find_map(attempt) else {
+            return Ok(vec![trim(text).to_owned()]);
+        };
+        let may_limit = |cell: &String| cell.contains('/') || Action::from_str(cell, true).is_ok();
+        ensure!(
+            kind != Kind::Hosts || !cells.drain(1..).any(|cell| may_limit(&cell)),
+            "the line also has a path, URL or action; add a header such as host,path,action"
+        );
         if kind == Kind::Urls && !text.contains('"') {
             let url = &mut cells[0];
             let filler = self.filler.get_or_insert_with(|| url[url.trim_end_matches([';', ',']).len()..].to_owned());
             url.truncate(url.strip_suffix(filler.as_str()).unwrap_or(url).len());
         }
-        cells
+        Ok(cells)
     }
 }
 
 /// Picks the cells by their looks. A URL that is not quoted runs on to a tab, to the time or to the end of the row.
+/// A host is followed by all other fields.
 fn pick(kind: Kind, row: &str, fields: &[Field<'_>], separator: char) -> Option<Vec<String>> {
     let key = fields.iter().position(|field| kind.is_key(&field.text))?;
     let url_up_to = |end: usize| joined(row, &fields[key..if separator == '\t' { key + 1 } else { end }]);
@@ -156,11 +166,20 @@ fn pick(kind: Kind, row: &str, fields: &[Field<'_>], separator: char) -> Option<
         Kind::Urls => Some(vec![url_up_to(fields.len())]),
         Kind::Visits => {
             let time = fields.iter().position(|field| is_time(&field.text))?;
-            Some(vec![url_up_to(if time > key { time } else { fields.len() }), fields[time].text.to_string()])
+            let fetch_id = match &fields[time + 1..] {
+                [last] if key == 0 && last.text.parse::<u64>().is_ok() => &last.text,
+                _ => "",
+            };
+            Some(vec![
+                url_up_to(if time > key { time } else { fields.len() }),
+                fields[time].text.to_string(),
+                fetch_id.into(),
+            ])
         }
         Kind::Hosts => {
             let is_alone = !fields[key + 1..].iter().any(|field| kind.is_key(&field.text));
-            is_alone.then(|| vec![fields[key].text.to_string()])
+            let host_first = [&fields[key..], &fields[..key]].into_iter().flatten();
+            is_alone.then(|| host_first.map(|field| field.text.to_string()).collect())
         }
     }
 }
@@ -171,7 +190,12 @@ impl Header {
         let headings: Vec<&str> = fields.iter().map(|field| &*field.text).collect();
         // A row of data has dots, and may have a cell that says `page`.
         let is_data = |heading: &&str| {
-            is_time(heading) || heading.contains("://") || heading.starts_with('{') || Kind::Hosts.is_key(heading)
+            let is_path = heading.contains('/') && !heading.contains(' ');
+            is_time(heading)
+                || is_path
+                || heading.contains("://")
+                || heading.starts_with('{')
+                || Kind::Hosts.is_key(heading)
         };
         let places: Vec<_> = kind.columns().iter().map(|names| find_column(&headings, names)).collect();
         let is_prose = separator == ' ' && places.iter().flatten().count() < headings.len();
