@@ -130,6 +130,8 @@ pub async fn costly_files() {
     let changed = service.refresh(&site.serve(Reply::ok(file(3))).origin).await["id"].take();
     let long_name = Site::new(Reply::ok(format!("User-agent: {AGENT}{}\nDisallow: /", "x".repeat(2_000_000))));
     let html = "<meta name=robots content='noindex, max-snippet:5'><p class=a>".repeat(240_000);
+    let headers = json!([{"name": " ".repeat(1 << 20) + "x", "value": "\n".repeat(1 << 20)}]);
+    let lint = |robots_txt: String| load::post("/v1/lint", &json!({"robots_txt": robots_txt}));
     for (title, request) in [
         ("check", load::batch("/v1/check", &urls)),
         ("a name of 2 MB", load::batch("/v1/check", &vec![long_name.url("/"); 10_000])),
@@ -141,7 +143,13 @@ pub async fn costly_files() {
                 &json!({"agent": AGENT, "visits": vec![json!({"url": urls[0], "at": robotsd::time::Moment::now()}); 1500]}),
             ),
         ),
-        ("lint", load::post("/v1/lint", &json!({"robots_txt": file(1)}))),
+        ("lint", lint(file(1))),
+        ("lint of many names", lint(format!("<a #>User-agent: {}{}", "a".repeat(1 << 20), ",!".repeat(400_000)))),
+        (
+            "lint of a long rule",
+            lint(format!("User-agent: *\nAllow:/{}{}", "*".repeat(1 << 20), "\nAllow:/".repeat(100_000))),
+        ),
+        ("a long header name", load::post("/v1/pages", &json!({"agent": AGENT, "url": urls[0], "headers": headers}))),
         ("diff", load::get(&format!("/v1/fetches/{changed}/diff"), &[])),
         ("robots", load::get("/v1/robots", &[("url", &site.origin)])),
         ("pages", load::post("/v1/pages", &json!({"agent": AGENT, "url": urls[0], "html": html}))),

@@ -113,11 +113,8 @@ impl Audit {
     fn case(&self, [url, at, fetch_id]: [String; 3]) -> anyhow::Result<Case> {
         let host = Target::parse(&url)?.host().to_owned();
         let at = self.at.map_or_else(|| self.time(&at), Ok)?.not_after(Moment::now())?;
-        let fetch_id = Some(fetch_id).filter(|id| !matches!(id.as_str(), "" | "-")).map(|id| {
-            // Data frames write whole numbers so in a column that has gaps.
-            id.strip_suffix(".0").unwrap_or(&id).parse().map_err(|_| anyhow!("the fetch_id must be a whole number"))
-        });
-        Ok(Case { host, at, visit: Visit { url, at: at.to_string(), fetch_id: fetch_id.transpose()? } })
+        let fetch_id = if fetch_id == "-" { None } else { values::whole_number("fetch_id", &fetch_id)? };
+        Ok(Case { host, at, visit: Visit { url, at: at.to_string(), fetch_id } })
     }
 
     fn time(&self, text: &str) -> anyhow::Result<Moment> {

@@ -171,7 +171,7 @@ impl Add {
             path: given(path).or_else(|| self.path.clone()),
             agent: given(agent).or_else(|| self.agent.clone()),
             action: self.action,
-            delay_ms: cell("delay_ms", &delay_ms)?.or(self.delay),
+            delay_ms: values::whole_number("delay_ms", &delay_ms)?.or(self.delay),
             note: given(note).unwrap_or_else(|| self.note.clone()),
             expires_at: cell("expires_at", &expires_at)?.or(self.expires),
         };

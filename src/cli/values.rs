@@ -1,5 +1,6 @@
 //! Values as people type and read them.
 
+use anyhow::anyhow;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -51,4 +52,16 @@ pub fn length(millis: Millis) -> String {
 /// A count with its noun, such as `1 error` or `1,200 errors`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// The number in the cell of the column `name`, unless it is empty.
+pub fn whole_number(name: &str, cell: &str) -> anyhow::Result<Option<i64>> {
+    // Data frames write whole numbers so in a column that has gaps.
+    let number = || {
+        cell.strip_suffix(".0")
+            .unwrap_or(cell)
+            .parse()
+            .map_err(|_| anyhow!("the {name} must be a whole number, in digits alone"))
+    };
+    (!cell.is_empty()).then(number).transpose()
 }

@@ -20,7 +20,7 @@ async fn visits_are_judged_by_the_file_of_their_time_or_the_one_that_they_cite()
         shell.run(&format!("audit {url} --at {shut}")).await.text(1).starts_with(&format!("deny\t{url}\t{shut}\t"))
     );
     assert_has!(shell.run(&format!("audit --json {url},{before}")).await.json(3), [{"verdict": "unknown"}]);
-    let cited = format!("url,at,fetch_id\n{url},{shut},{told}\n{url},{shut},\n");
+    let cited = format!("url,at,fetch_id\n{url},{shut},{told}.0\n{url},{shut},\n");
     for list in [&cited[..], cited.split_once('\n').unwrap().1] {
         assert_has!(shell.pipe(list, "audit --json").await.json(1), [{"allowed": true}, {"allowed": false}]);
     }

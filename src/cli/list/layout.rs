@@ -166,8 +166,10 @@ fn pick(kind: Kind, row: &str, fields: &[Field<'_>], separator: char) -> Option<
         Kind::Urls => Some(vec![url_up_to(fields.len())]),
         Kind::Visits => {
             let time = fields.iter().position(|field| is_time(&field.text))?;
-            let fetch_id = match &fields[time + 1..] {
-                [last] if key == 0 && last.text.parse::<u64>().is_ok() => &last.text,
+            let rest: Vec<&str> =
+                fields[time + 1..].iter().map(|field| &*field.text).filter(|text| !text.is_empty()).collect();
+            let fetch_id = match rest[..] {
+                [last] if key == 0 && last.parse().is_ok_and(|number: f64| number.fract() == 0.0) => last,
                 _ => "",
             };
             Some(vec![
