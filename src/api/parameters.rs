@@ -35,7 +35,9 @@ pub(super) fn read<'a, T: Deserialize<'a>>(request: &'a HttpRequest) -> Result<T
 
 #[inline]
 fn pairs(query: &str) -> impl Deserializer<'_, Error = Error> {
-    let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let ends = memchr::memchr_iter(b'&', query.as_bytes()).chain([query.len()]);
+    let pairs = ends.scan(0, |start, end| Some(&query[std::mem::replace(start, end + 1)..end]));
+    let pairs = pairs.filter(|pair| !pair.is_empty()).map(|pair| pair.split_once(['=']).unwrap_or((pair, "")));
     MapDeserializer::new(pairs.map(|(name, value)| (Encoded(name), Encoded(value))))
 }
 

@@ -91,3 +91,15 @@ pub(super) fn find(text: &[u8], range: Range<usize>, byte: u8, confirm: impl Fn(
     }
     None
 }
+
+/// The first place from `at` on that holds one of `wanted`, or else the end.
+#[inline(always)]
+pub(super) fn first_of<const N: usize>(text: &[u8], mut at: usize, wanted: [u8; N]) -> usize {
+    while at < text.len() {
+        match Block::at(text, at).any_of(wanted) {
+            0 => at += WIDTH,
+            marked => return at + marked.trailing_zeros() as usize,
+        }
+    }
+    text.len()
+}

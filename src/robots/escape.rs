@@ -12,9 +12,12 @@ const fn is_plain(byte: u8) -> bool {
         && !matches!(byte, b'"' | b'<' | b'>' | b'\\' | b'^' | b'{' | b'}' | b'`' | b'|' | b'%' | b'*' | b'$' | b'#')
 }
 
-/// Whether a text is certainly in the compared form already, taking `*` as a wildcard.
-pub(super) fn is_normal_pattern(text: &[u8]) -> bool {
-    (0..text.len()).step_by(WIDTH).map(|at| Block::at(text, at)).all(|block| block.suspects() == block.any_of([b'*']))
+/// Whether a text is, from `start` on, certainly in the compared form already, taking `*` as a wildcard.
+pub(super) fn is_normal_pattern(text: &[u8], start: usize) -> bool {
+    (start..text.len())
+        .step_by(WIDTH)
+        .map(|at| Block::at(text, at))
+        .all(|block| block.suspects() == block.any_of([b'*']))
 }
 
 /// Appends the compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::MAX_FILE_BYTES;
-use super::block::{Block, WIDTH};
+use super::block::{self, Block, WIDTH};
 
 /// The kinds of record that are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, ToSchema)]
@@ -106,26 +106,35 @@ impl<'a> Source<'a> {
 
     /// Every line, blank ones included.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        let (bytes, mut start, mut number) = (self.bytes(), 0, 0);
-        std::iter::from_fn(move || {
-            if start >= bytes.len() {
-                return None;
-            }
-            let (comment, literal_from) = scan_content(bytes, start);
-            let end = match bytes.get(comment) {
-                Some(b'#') => memchr::memchr2(b'\n', b'\r', &bytes[comment..]).map_or(bytes.len(), |at| comment + at),
-                _ => comment,
-            };
-            number += 1;
-            let line = Line {
-                number,
-                raw: &bytes[start..end],
-                content: &bytes[start..comment],
-                literal_end: comment - literal_from,
-            };
-            start = end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
-            Some(line)
-        })
+        Lines { bytes: self.bytes(), start: 0, number: 0 }
+    }
+}
+
+/// Not a closure, so that it can be inlined into the parser's loop.
+struct Lines<'a> {
+    bytes: &'a [u8],
+    start: usize,
+    number: u32,
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = Line<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Line<'a>> {
+        let Self { bytes, start, .. } = *self;
+        if start >= bytes.len() {
+            return None;
+        }
+        let (comment, literal_from) = scan_content(bytes, start);
+        let end = match bytes.get(comment) {
+            Some(b'#') => block::first_of(bytes, comment, *b"\n\r"),
+            _ => comment,
+        };
+        self.number += 1;
+        self.start = end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
+        let (raw, content) = (&bytes[start..end], &bytes[start..comment]);
+        Some(Line { number: self.number, raw, content, literal_end: comment - literal_from })
     }
 }
 
@@ -190,6 +199,7 @@ impl<'a> Line<'a> {
             ("Allow:", Key::Allow),
             ("User-agent:", Key::UserAgent),
             ("Sitemap:", Key::Sitemap),
+            ("User-Agent:", Key::UserAgent),
         ] {
             if let Some(value) = self.content.strip_prefix(start.as_bytes()) {
                 return Some(Field {

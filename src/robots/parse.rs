@@ -15,8 +15,10 @@ pub(super) fn parse(source: &Source<'_>) -> Robots {
             continue;
         };
         match key {
-            Key::Disallow => parser.rule(line.number, Directive::Disallow, value, literal.is_some()),
-            Key::Allow => parser.rule(line.number, Directive::Allow, value, literal.is_some()),
+            Key::Disallow | Key::Allow => {
+                let directive = if key == Key::Allow { Directive::Allow } else { Directive::Disallow };
+                parser.rule(line.number, directive, value, literal.is_some());
+            }
             Key::UserAgent => parser.user_agent(value),
             key => parser.record(line.number, key, value),
         }

@@ -26,22 +26,20 @@ impl Shape {
     pub fn compile(value: &[u8], out: &mut Vec<u8>) -> Self {
         let start = out.len();
         let (body, anchor) = value.split_at(value.len() - usize::from(value.ends_with(b"$")));
-        if escape::is_normal_pattern(body) {
-            out.extend_from_slice(body);
-        } else {
+        out.extend_from_slice(body);
+        if !escape::is_normal_pattern(out, start) {
+            out.truncate(start);
             escape::normalise(body, true, out);
             if let std::borrow::Cow::Owned(folded) = escape::fold_query(escape::ascii(&out[start..])) {
                 out.truncate(start);
                 out.extend_from_slice(folded.as_bytes());
             }
         }
-        let text = &out[start..];
-        let head = memchr::memchr(b'*', text).unwrap_or(text.len());
-        let query = memchr::memchr(b'?', text).map_or(&[][..], |at| &text[at..]);
+        let (star, query) = (block::first_of(out, start, [b'*']), block::first_of(out, start, [b'?']));
         let shape = Self {
-            head: saturate(head),
-            floating: text[head..].iter().any(|&byte| byte != b'*'),
-            folded: memchr::memchr2(b'/', b':', query).is_some(),
+            head: saturate(star - start),
+            floating: out[star..].iter().any(|&byte| byte != b'*'),
+            folded: block::first_of(out, query, *b"/:") < out.len(),
         };
         out.extend_from_slice(anchor);
         shape

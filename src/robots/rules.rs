@@ -189,7 +189,7 @@ impl RuleBookBuilder {
     }
 
     /// Adds a rule to the open group. A guess about a path may add a restriction, never a permission.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
         let Some(group) = self.groups.last_mut() else { return };
         let mut is_scoped = false;
