@@ -53,6 +53,8 @@ pub struct Robots {
     names: Box<[Name]>,
     /// One hash byte per name, padded to a whole block, so that an agent is found sixteen names at a time.
     name_tags: Box<[u8]>,
+    /// The first name that is `*`, which is what most agents come to.
+    everyone: Option<u32>,
     /// Run 0 holds what stands above the first User-agent line.
     runs: Box<[Run]>,
     records: Box<[StoredRecord]>,
@@ -69,6 +71,8 @@ pub struct Robots {
 struct Name {
     text: Range<u32>,
     run: u32,
+    /// Whether a later name has the same tag, and so may mean the same agent.
+    recurs: bool,
 }
 
 /// Adjacent User-agent lines. Delays and usage belong to a run; rules belong to a group of one or more runs.

@@ -73,7 +73,7 @@ impl Trips {
             ),
             unclaims: Batcher::spawn(&store, 1000, |_| 1, |store, claims| async move { store.unclaim(claims).await }),
             records: Batcher::spawn(&store, 8 << 20, weigh_record, |store, new| async move { store.record(new).await }),
-            probes: Batcher::spawn(&store, 1, |()| 0, |store, all| async move { store.probe().await.map(|()| all) }),
+            probes: Batcher::spawn(&store, 1000, |()| 1, |store, all| async move { store.probe().await.map(|()| all) }),
             in_doubt: AtomicBool::new(false),
             fetches,
             durations,

@@ -74,7 +74,7 @@ impl Parser {
         }
         for name in agent::names_in(value) {
             let text = self.keep(name);
-            self.names.push(Name { text, run: self.runs.len() as u32 });
+            self.names.push(Name { text, run: self.runs.len() as u32, recurs: false });
         }
     }
 
@@ -106,12 +106,18 @@ impl Parser {
 
     fn finish(mut self, truncated: bool) -> Robots {
         self.runs.push(self.run);
-        let tag = |name: &Name| agent::tag(&self.text[name.text.start as usize..name.text.end as usize]);
         let mut name_tags: Box<[u8]> = vec![0; self.names.len().max(block::WIDTH)].into();
-        name_tags.iter_mut().zip(&self.names).for_each(|(slot, name)| *slot = tag(name));
+        let (mut is_seen, mut everyone) = ([false; 256], None);
+        for (at, name) in self.names.iter_mut().enumerate().rev() {
+            let text = &self.text[name.text.start as usize..name.text.end as usize];
+            name_tags[at] = agent::tag(text);
+            name.recurs = std::mem::replace(&mut is_seen[usize::from(name_tags[at])], true);
+            everyone = if agent::applies(text, b"*") { Some(at as u32) } else { everyone };
+        }
         Robots {
             rules: self.rules.finish(),
             name_tags,
+            everyone,
             text: self.text.as_slice().into(),
             names: self.names.as_slice().into(),
             runs: self.runs.as_slice().into(),

@@ -83,7 +83,7 @@ fn matches_after_star(pattern: &[u8], mut path: &[u8]) -> bool {
 #[inline]
 fn find(path: &[u8], literal: &[u8]) -> Option<usize> {
     // Setting up `memmem` costs more than searching a short path.
-    if path.len() > 96 {
+    if path.len() > 256 {
         return memchr::memmem::find(path, literal);
     }
     let last = literal.len() - 1;

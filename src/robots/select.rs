@@ -23,7 +23,7 @@ impl Robots {
 
     #[inline]
     fn everyone(&self) -> AgentRules<'_, 'static> {
-        self.listing(EVERYONE).unwrap_or(AgentRules { robots: self, name: EVERYONE, first: None })
+        AgentRules { robots: self, name: EVERYONE, first: self.everyone.map(|at| at as usize) }
     }
 
     #[inline(always)]
@@ -116,8 +116,10 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     #[inline]
     fn named_runs(&self) -> impl Iterator<Item = u32> + use<'f, 'n> {
         let Self { robots, name, first } = *self;
-        std::iter::successors(first, move |&at| robots.find_name(name, robots.name_tags[at], at + 1))
-            .map(|at| robots.names[at].run)
+        std::iter::successors(first, move |&at| {
+            if robots.names[at].recurs { robots.find_name(name, robots.name_tags[at], at + 1) } else { None }
+        })
+        .map(|at| robots.names[at].run)
     }
 }
 
