@@ -172,13 +172,20 @@ pub(super) struct RuleBookBuilder {
     rules: Vec<StoredRule>,
     groups: Vec<StoredGroup>,
     scopes: Vec<(u32, Box<str>)>,
+    floating_rules: u32,
 }
 
 impl RuleBookBuilder {
     pub fn for_file_of(bytes: usize) -> Self {
         let mut rules = Vec::with_capacity(bytes / 16 + 1);
         rules.push(StoredRule::default());
-        Self { patterns: Vec::with_capacity(bytes), rules, groups: Vec::with_capacity(16), scopes: Vec::new() }
+        Self {
+            patterns: Vec::with_capacity(bytes),
+            rules,
+            groups: Vec::with_capacity(16),
+            scopes: Vec::new(),
+            floating_rules: 0,
+        }
     }
 
     /// Starts a group and returns its number.
@@ -206,6 +213,7 @@ impl RuleBookBuilder {
             _ => Shape::compile(&[b"/", value].concat(), &mut self.patterns),
         };
         self.rules.push(StoredRule::new(self.patterns.len(), line, directive, is_scoped, shape));
+        self.floating_rules += u32::from(shape.floating);
         group.rules.end += 1;
     }
 
@@ -224,7 +232,7 @@ impl RuleBookBuilder {
         }
         // Copies are of the exact size; shrinking in place would keep the spare room.
         RuleBook {
-            floating_rules: self.rules.iter().filter(|rule| rule.shape().floating).count() as u32,
+            floating_rules: self.floating_rules,
             patterns: self.patterns.as_slice().into(),
             rules: self.rules.as_slice().into(),
             groups: self.groups.as_slice().into(),

@@ -99,8 +99,6 @@ pub(super) enum Pools {
     Postgres(Lanes<Postgres>),
 }
 
-type Options<DB> = <<DB as Database>::Connection as Connection>::Options;
-
 /// Separate pools, so that reading history holds up no live answer, and nothing holds up the poll for changes.
 pub(super) struct Lanes<DB: Database> {
     poll: Pool<DB>,
@@ -110,8 +108,8 @@ pub(super) struct Lanes<DB: Database> {
 }
 
 impl<DB: Database> Lanes<DB> {
-    fn new(reading: &Options<DB>, writing: &Options<DB>, writers: u32) -> Self {
-        let pool = |options: &Options<DB>, size| {
+    fn new(options: <DB::Connection as Connection>::Options, writers: u32) -> Self {
+        let pool = |size| {
             let pool = PoolOptions::new().max_connections(size).acquire_timeout(Mode::Bulk.deadline());
             // The pool's own ping has no deadline, so a connection that died silently would fail its next user.
             let pool = pool.test_before_acquire(false).before_acquire(|connection: &mut DB::Connection, pooled| {
@@ -126,7 +124,7 @@ impl<DB: Database> Lanes<DB> {
             });
             pool.acquire_slow_threshold(Mode::Bulk.deadline()).connect_lazy_with(options.clone())
         };
-        Self { poll: pool(reading, 1), read: pool(reading, 3), scan: pool(reading, 3), write: pool(writing, writers) }
+        Self { poll: pool(1), read: pool(3), scan: pool(3), write: pool(writers) }
     }
 
     pub fn pool(&self, mode: Mode) -> &Pool<DB> {
@@ -196,8 +194,7 @@ async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
     // Statistics from when the tables were small would turn look-ups into scans.
     connection.execute("DROP TABLE IF EXISTS sqlite_stat1; DROP TABLE IF EXISTS sqlite_stat4").await?;
     connection.close().await?;
-    // Every commit empties the readers' caches, so only the writer has use for a large one.
-    Ok(Lanes::new(&options, &options.clone().pragma("cache_size", "-32768"), 1))
+    Ok(Lanes::new(options, 1))
 }
 
 async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, OpenError> {
@@ -212,5 +209,5 @@ async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, Ope
     sqlx::migrate!("migrations/postgres").set_locking(false).run(&mut *tx).await?;
     tx.commit().await?;
     connection.close().await?;
-    Ok(Lanes::new(&options, &options, 5))
+    Ok(Lanes::new(options, 5))
 }
