@@ -49,6 +49,9 @@ impl Service {
         let database = settings.database()?;
         let unusable = || format!("cannot use the database {database} (ROBOTSD_DATABASE_URL)");
         let store = Store::open(&database, registry).await.with_context(unusable)?;
+        if settings.retention != FOREVER {
+            store.prepare_pruning().await.with_context(unusable)?;
+        }
         tracing::info!(%database, "opened the database");
         // The margin lets a fetch that times out be recorded, so that its caller learns the cause.
         let default_wait = fetcher.timeout() + Duration::from_millis(250);

@@ -132,7 +132,7 @@ impl<DB: Database> Lanes<DB> {
             Mode::Poll => &self.poll,
             Mode::Read => &self.read,
             Mode::Scan => &self.scan,
-            Mode::Write | Mode::Volatile | Mode::Bulk => &self.write,
+            Mode::Write | Mode::Volatile | Mode::Bulk | Mode::Schema => &self.write,
         }
     }
 
@@ -184,7 +184,7 @@ async fn open_sqlite(path: &Path) -> Result<Lanes<Sqlite>, OpenError> {
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .pragma("cache_size", "-8192")
-        // Each new file dirties random pages of three indexes. A long log has most of them copied back only once.
+        // Each new file dirties random pages of the indexes. A long log has most of them copied back only once.
         .pragma("wal_autocheckpoint", "65536")
         .pragma("journal_size_limit", "300000000")
         .row_buffer_size(ROWS_AT_ONCE)

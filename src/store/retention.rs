@@ -12,6 +12,17 @@ impl Store {
         self.transact(Mode::Read, |tx| Box::pin(tx.counter("horizon"))).await.map(Moment)
     }
 
+    /// Makes the index that [`Self::prune`] needs. Postgres always has it: there, making it would stop every replica.
+    pub async fn prepare_pruning(&self) -> Result<(), StoreError> {
+        let index =
+            "CREATE INDEX IF NOT EXISTS responses_by_body ON responses (substr(sha256, 1, 4)) WHERE sha256 IS NOT NULL";
+        if self.is_shared() {
+            Ok(())
+        } else {
+            self.transact(Mode::Schema, move |tx| Box::pin(tx.run(Query::new(index)))).await
+        }
+    }
+
     /// Moves the horizon up to `horizon` and deletes what only earlier times need.
     pub async fn prune(&self, horizon: Moment) -> Result<(), StoreError> {
         self.transact(Mode::Write, move |tx| Box::pin(raise(tx, "horizon", horizon.0))).await?;

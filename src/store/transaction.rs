@@ -27,6 +27,8 @@ pub(super) enum Mode {
     Volatile,
     /// A write that may take long.
     Bulk,
+    /// A change of the schema at start-up, which takes as long as it takes.
+    Schema,
 }
 
 impl Mode {
@@ -35,13 +37,14 @@ impl Mode {
             Self::Poll => 3,
             Self::Read | Self::Write | Self::Volatile => 5,
             Self::Scan | Self::Bulk => 60,
+            Self::Schema => 86_400,
         })
     }
 
     fn begin_sqlite(self) -> &'static str {
         match self {
             Self::Poll | Self::Read | Self::Scan => "BEGIN",
-            Self::Write | Self::Bulk => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            Self::Write | Self::Bulk | Self::Schema => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
             Self::Volatile => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
         }
     }
@@ -51,7 +54,7 @@ impl Mode {
         let (begin, seconds) = (
             match self {
                 Self::Poll | Self::Read | Self::Scan => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-                Self::Write | Self::Bulk => "BEGIN ISOLATION LEVEL READ COMMITTED",
+                Self::Write | Self::Bulk | Self::Schema => "BEGIN ISOLATION LEVEL READ COMMITTED",
                 Self::Volatile => "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off",
             },
             self.deadline().as_secs(),

@@ -171,6 +171,8 @@ async fn pruning_keeps_what_an_audit_inside_the_period_needs() {
     service.get("/v1/changes", &[("cursor", &start.unwrap())]).await.is_problem(410, "cursor");
     let count = async |table| service.database.number(&format!("SELECT count(*) FROM {table}")).await;
     assert_eq!([count("bodies").await, count("responses").await], [1, 2]);
+    let index = if service.database.is_postgres() { "pg_class WHERE relname" } else { "sqlite_schema WHERE name" };
+    assert_eq!(service.database.number(&format!("SELECT count(*) FROM {index} = 'responses_by_body'")).await, 1);
 }
 
 #[tokio::test]
