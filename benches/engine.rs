@@ -17,15 +17,20 @@ struct Site {
     urls: Vec<String>,
 }
 
-/// The nanoseconds per item of the quickest pass.
-fn time(items: usize, mut pass: impl FnMut() -> usize) -> f64 {
-    let (started, mut best) = (Instant::now(), Duration::MAX);
-    while started.elapsed() < Duration::from_millis(700) {
-        let began = Instant::now();
-        black_box(pass());
-        best = best.min(began.elapsed());
+/// The nanoseconds per item of each contender's quickest pass. They take turns, since a machine's speed drifts.
+fn time<const N: usize>(items: usize, contenders: [&dyn Fn() -> usize; N]) -> [f64; N] {
+    let mut best = [Duration::MAX; N];
+    for _ in 0..8 {
+        for (pass, best) in contenders.iter().zip(&mut best) {
+            let started = Instant::now();
+            while started.elapsed() < Duration::from_millis(100) {
+                let began = Instant::now();
+                black_box(pass());
+                *best = began.elapsed().min(*best);
+            }
+        }
     }
-    best.as_nanos() as f64 / items as f64
+    best.map(|best| best.as_nanos() as f64 / items as f64)
 }
 
 fn ours(robots: &Robots, agent: &Agent, url: &str) -> bool {
@@ -36,23 +41,26 @@ fn compare(title: &str, sites: &[&Site], agent: &Agent) {
     let google =
         |site: &Site, url| robotstxt::DefaultMatcher::default().one_agent_allowed_by_robots(&site.text, AGENT, url);
     let texting = |site: &Site| texting_robots::Robot::new(AGENT, site.text.as_bytes()).ok();
-    let first = |check: &dyn Fn(&Site) -> bool| time(sites.len(), || sites.iter().filter(|site| check(site)).count());
-    let cold = [
-        first(&|site| ours(&Robots::parse(site.text.as_bytes()), agent, &site.urls[0])),
-        time(sites.len(), || sites.iter().filter(|site| google(site, &site.urls[0])).count()),
-        first(&|site| texting(site).is_some_and(|robot| robot.allowed(&site.urls[0]))),
-    ];
+    let first = |check: &dyn Fn(&Site) -> bool| sites.iter().filter(|site| check(site)).count();
+    let cold = time(
+        sites.len(),
+        [
+            &|| first(&|site| ours(&Robots::parse(site.text.as_bytes()), agent, &site.urls[0])),
+            &|| sites.iter().filter(|site| google(site, &site.urls[0])).count(),
+            &|| first(&|site| texting(site).is_some_and(|robot| robot.allowed(&site.urls[0]))),
+        ],
+    );
 
     let parsed: Vec<_> = sites.iter().map(|site| (Robots::parse(site.text.as_bytes()), texting(site))).collect();
     let urls = || sites.iter().enumerate().flat_map(|(at, site)| site.urls.iter().map(move |url| (at, url.as_str())));
-    let count = urls().count();
-    let warm = [
-        time(count, || urls().filter(|&(at, url)| ours(&parsed[at].0, agent, url)).count()),
-        time(count, || urls().filter(|&(at, url)| google(sites[at], url)).count()),
-        time(count, || {
-            urls().filter(|&(at, url)| parsed[at].1.as_ref().is_some_and(|robot| robot.allowed(url))).count()
-        }),
-    ];
+    let warm = time(
+        urls().count(),
+        [
+            &|| urls().filter(|&(at, url)| ours(&parsed[at].0, agent, url)).count(),
+            &|| urls().filter(|&(at, url)| google(sites[at], url)).count(),
+            &|| urls().filter(|&(at, url)| parsed[at].1.as_ref().is_some_and(|robot| robot.allowed(url))).count(),
+        ],
+    );
     for (path, [own, google, texting]) in [("parse and first check", cold), ("warm check", warm)] {
         println!(
             "{:<46} {own:>9.0} ns   robotstxt {:>6.1}x   texting_robots {:>5.1}x",
@@ -77,8 +85,9 @@ fn scaling(sites: &[Site], agent: &Agent) {
                 || rules.next().unwrap() % 100 == 0
         });
         let thinned = Robots::parse(&kept.map(|line| line.raw).collect::<Vec<_>>().join(&b'\n'));
-        let cost = |robots| time(1, || site.urls.iter().filter(|url| ours(robots, agent, url)).count());
-        ratios.push(cost(&whole) / cost(&thinned));
+        let allowed = |robots| site.urls.iter().filter(|url| ours(robots, agent, url)).count();
+        let [large, small] = time(1, [&|| allowed(&whole), &|| allowed(&thinned)]);
+        ratios.push(large / small);
     }
     ratios.sort_by(f64::total_cmp);
     match ratios.last() {

@@ -15,7 +15,7 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// The bytes from `at`, which is inside `text`. Near the end it reads backwards instead of past it.
+    /// The bytes from `at`, which is at most the length of `text`. Near the end it reads backwards instead of past it.
     #[inline(always)]
     pub fn at(text: &[u8], at: usize) -> Self {
         let start = at.min(text.len().saturating_sub(WIDTH));
@@ -74,6 +74,31 @@ fn splat(byte: u8) -> i8x16 {
     i8x16::splat(byte as i8)
 }
 
+/// Some bytes of a text, which knows what follows them.
+#[derive(Clone, Copy)]
+pub(super) struct Excerpt<'a> {
+    onwards: &'a [u8],
+    pub length: usize,
+}
+
+impl<'a> Excerpt<'a> {
+    #[inline(always)]
+    pub fn of(text: &'a [u8], range: Range<usize>) -> Self {
+        Self { onwards: &text[range.start..], length: range.end - range.start }
+    }
+
+    /// Copies too much and cuts it off, where it can: a copy of a fixed size needs no call.
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        let end = out.len() + self.length;
+        match self.onwards.first_chunk::<{ 2 * WIDTH }>() {
+            Some(pair) if self.length <= pair.len() => out.extend_from_slice(pair),
+            _ => out.extend_from_slice(&self.onwards[..self.length]),
+        }
+        out.truncate(end);
+    }
+}
+
 /// The first place in `range` that holds `byte` and that `confirm` accepts.
 #[inline(always)]
 pub(super) fn find(text: &[u8], range: Range<usize>, byte: u8, confirm: impl Fn(usize) -> bool) -> Option<usize> {
@@ -92,14 +117,27 @@ pub(super) fn find(text: &[u8], range: Range<usize>, byte: u8, confirm: impl Fn(
     None
 }
 
-/// The first place from `at` on that holds one of `wanted`, or else the end.
+/// The first place from `at` on that `test` marks, or else the end.
 #[inline(always)]
-pub(super) fn first_of<const N: usize>(text: &[u8], mut at: usize, wanted: [u8; N]) -> usize {
+pub(super) fn first(text: &[u8], mut at: usize, test: impl Fn(Block) -> u32) -> usize {
+    // Two blocks at once hold most paths and lines, so the loop's end is seldom mispredicted.
+    while let Some(pair) = text.get(at..).and_then(<[u8]>::first_chunk::<{ 2 * WIDTH }>) {
+        match test(Block::at(pair, 0)) | test(Block::at(pair, WIDTH)) << WIDTH {
+            0 => at += 2 * WIDTH,
+            marked => return at + marked.trailing_zeros() as usize,
+        }
+    }
     while at < text.len() {
-        match Block::at(text, at).any_of(wanted) {
+        match test(Block::at(text, at)) {
             0 => at += WIDTH,
             marked => return at + marked.trailing_zeros() as usize,
         }
     }
     text.len()
+}
+
+/// The first place from `at` on that holds one of `wanted`, or else the end.
+#[inline(always)]
+pub(super) fn first_of<const N: usize>(text: &[u8], at: usize, wanted: [u8; N]) -> usize {
+    first(text, at, |block| block.any_of(wanted))
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::block::{Block, WIDTH};
+use super::block::{self, Block};
 
 const HEX: &[u8; 16] = b"0123456789ABCDEF";
 
@@ -12,19 +12,16 @@ const fn is_plain(byte: u8) -> bool {
         && !matches!(byte, b'"' | b'<' | b'>' | b'\\' | b'^' | b'{' | b'}' | b'`' | b'|' | b'%' | b'*' | b'$' | b'#')
 }
 
-/// Whether a text is, from `start` on, certainly in the compared form already, taking `*` as a wildcard.
-pub(super) fn is_normal_pattern(text: &[u8], start: usize) -> bool {
-    (start..text.len())
-        .step_by(WIDTH)
-        .map(|at| Block::at(text, at))
-        .all(|block| block.suspects() == block.any_of([b'*']))
-}
-
-/// Appends the compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.
-pub(super) fn normalise(text: &[u8], stars: bool, out: &mut Vec<u8>) {
-    let mut rest = text;
-    while let Some((byte, was_escaped, after)) = next_octet(rest) {
-        rest = after;
+/// The compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.
+pub(super) fn normalise(text: &[u8], stars: bool) -> String {
+    let (mut out, mut at) = (Vec::with_capacity(text.len() + 8), 0);
+    loop {
+        let suspect = block::first(text, at, Block::suspects);
+        out.extend_from_slice(&text[at..suspect]);
+        let Some((byte, was_escaped, rest)) = next_octet(&text[suspect..]) else {
+            return String::from_utf8(out).expect("the compared form is ASCII");
+        };
+        at = text.len() - rest.len();
         let keep = match (byte, was_escaped) {
             (_, true) => byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~' | b'\''),
             // A stray `%` stays, unless decoding the digits after it would form an escape that nobody wrote.

@@ -6,8 +6,8 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::MAX_FILE_BYTES;
-use super::block::{self, Block, WIDTH};
+use super::block::{self, Excerpt};
+use super::{Directive, MAX_FILE_BYTES};
 
 /// The kinds of record that are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, ToSchema)]
@@ -105,16 +105,44 @@ impl<'a> Source<'a> {
     }
 
     /// Every line, blank ones included.
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines(&self) -> Lines<'_> {
         Lines { bytes: self.bytes(), start: 0, number: 0 }
     }
 }
 
-/// Not a closure, so that it can be inlined into the parser's loop.
-struct Lines<'a> {
+/// The lines of a [`Source`].
+#[derive(Debug)]
+pub struct Lines<'a> {
     bytes: &'a [u8],
     start: usize,
     number: u32,
+}
+
+impl<'a> Lines<'a> {
+    /// Takes the next line if it is a rule in the usual spelling whose path needs no more reading, as most are.
+    #[inline(always)]
+    pub(super) fn next_literal_rule(&mut self) -> Option<(u32, Directive, Excerpt<'a>)> {
+        let rest = self.bytes.get(self.start..)?;
+        let (directive, path) = match rest.starts_with(b"Disallow: /") {
+            true => (Directive::Disallow, self.start + "Disallow: ".len()),
+            false => rest.starts_with(b"Allow: /").then_some((Directive::Allow, self.start + "Allow: ".len()))?,
+        };
+        let end = block::first(self.bytes, path, |block| block.suspects() | block.any_of([b'?']));
+        self.end_line(end)?;
+        Some((self.number, directive, Excerpt::of(self.bytes, path..end)))
+    }
+
+    /// Moves to the next line, if this one ends at `end`.
+    #[inline(always)]
+    fn end_line(&mut self, end: usize) -> Option<()> {
+        self.start = match self.bytes[end..] {
+            [b'\r', b'\n', ..] => end + 2,
+            [] | [b'\n' | b'\r', ..] => end + 1,
+            _ => return None,
+        };
+        self.number += 1;
+        Some(())
+    }
 }
 
 impl<'a> Iterator for Lines<'a> {
@@ -126,34 +154,14 @@ impl<'a> Iterator for Lines<'a> {
         if start >= bytes.len() {
             return None;
         }
-        let (comment, literal_from) = scan_content(bytes, start);
+        let comment = block::first_of(bytes, start, *b"\n\r#");
         let end = match bytes.get(comment) {
             Some(b'#') => block::first_of(bytes, comment, *b"\n\r"),
             _ => comment,
         };
-        self.number += 1;
-        self.start = end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
-        let (raw, content) = (&bytes[start..end], &bytes[start..comment]);
-        Some(Line { number: self.number, raw, content, literal_end: comment - literal_from })
+        self.end_line(end)?;
+        Some(Line { number: self.number, raw: &bytes[start..end], content: &bytes[start..comment] })
     }
-}
-
-/// Where the line that starts at `start` ends or has a `#`, and from where on it holds only literal path bytes.
-#[inline(always)]
-fn scan_content(bytes: &[u8], start: usize) -> (usize, usize) {
-    let (mut at, mut literal_from) = (start, start);
-    while at < bytes.len() {
-        let block = Block::at(bytes, at);
-        let ends = block.any_of(*b"\n\r#");
-        let before_end = !ends & ends.wrapping_sub(1);
-        let special = (block.suspects() | block.any_of([b'?'])) & before_end;
-        literal_from = if special == 0 { literal_from } else { at + (u32::BITS - special.leading_zeros()) as usize };
-        if ends != 0 {
-            return (at + ends.trailing_zeros() as usize, literal_from);
-        }
-        at += WIDTH;
-    }
-    (bytes.len(), literal_from)
 }
 
 /// One line of a file.
@@ -165,8 +173,6 @@ pub struct Line<'a> {
     pub raw: &'a [u8],
     /// The part of `raw` before any comment.
     pub content: &'a [u8],
-    /// How many bytes at the end of `content` need neither trimming nor rewriting.
-    literal_end: usize,
 }
 
 /// The record on a line.
@@ -183,16 +189,8 @@ pub struct Field<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// The path of a rule in the usual spelling that needs no more reading. Most lines are such rules.
-    #[inline]
-    pub(super) fn literal_rule(&self) -> Option<(Key, &'a [u8])> {
-        let (start, path) = self.content.split_at(self.content.len() - self.literal_end);
-        let key = if start == b"Disallow: " { Key::Disallow } else { (start == b"Allow: ").then_some(Key::Allow)? };
-        path.starts_with(b"/").then_some((key, path))
-    }
-
     /// The record on this line, if it holds one.
-    #[inline]
+    #[inline(always)]
     pub fn field(&self) -> Option<Field<'a>> {
         for (start, key) in [
             ("Disallow:", Key::Disallow),

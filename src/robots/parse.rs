@@ -2,26 +2,21 @@
 
 use std::ops::Range;
 
-use super::lines::{Key, Source};
+use super::block::{self, Excerpt};
+use super::lines::{Field, Key, Line, Source};
 use super::rules::{Directive, RuleBookBuilder};
 use super::timing::{self, Rate};
-use super::{Name, Robots, Run, StoredRecord, agent, block};
+use super::{Name, Robots, Run, StoredRecord, agent};
 
 pub(super) fn parse(source: &Source<'_>) -> Robots {
     let mut parser = Parser::new(source.bytes().len());
-    for line in source.lines() {
-        let literal = line.literal_rule();
-        let Some((key, value)) = literal.or_else(|| line.field().map(|field| (field.key, field.value))) else {
-            continue;
-        };
-        match key {
-            Key::Disallow | Key::Allow => {
-                let directive = if key == Key::Allow { Directive::Allow } else { Directive::Disallow };
-                parser.rule(line.number, directive, value, literal.is_some());
-            }
-            Key::UserAgent => parser.user_agent(value),
-            key => parser.record(line.number, key, value),
+    let mut lines = source.lines();
+    loop {
+        while let Some((line, directive, path)) = lines.next_literal_rule() {
+            parser.literal_rule(line, directive, path);
         }
+        let Some(line) = lines.next() else { break };
+        parser.line(line);
     }
     parser.finish(source.truncated())
 }
@@ -59,10 +54,27 @@ impl Parser {
         }
     }
 
-    #[inline]
-    fn rule(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
-        self.rules.add(line, directive, value, is_literal);
+    #[inline(always)]
+    fn literal_rule(&mut self, line: u32, directive: Directive, path: Excerpt<'_>) {
+        self.rules.add_literal(line, directive, path);
         self.next = Next::StartsGroup;
+    }
+
+    #[inline]
+    fn line(&mut self, line: Line<'_>) {
+        let Some(Field { key, value, .. }) = line.field() else { return };
+        match key {
+            Key::Disallow | Key::Allow => {
+                self.rules.add(
+                    line.number,
+                    if key == Key::Allow { Directive::Allow } else { Directive::Disallow },
+                    value,
+                );
+                self.next = Next::StartsGroup;
+            }
+            Key::UserAgent => self.user_agent(value),
+            key => self.record(line.number, key, value),
+        }
     }
 
     fn user_agent(&mut self, value: &[u8]) {
@@ -114,8 +126,11 @@ impl Parser {
             name.recurs = std::mem::replace(&mut is_seen[usize::from(name_tags[at])], true);
             everyone = if agent::applies(text, b"*") { Some(at as u32) } else { everyone };
         }
+        let rules = self.rules.finish();
+        let only = everyone.map(|at| &self.names[at as usize]).filter(|name| !name.recurs);
         Robots {
-            rules: self.rules.finish(),
+            common_group: only.map(|name| rules.group(self.runs[name.run as usize].group).clone()),
+            rules,
             name_tags,
             everyone,
             text: self.text.as_slice().into(),

@@ -1,7 +1,7 @@
 //! Path patterns with `*` and `$` (RFC 9309 2.2.3).
 
-use super::Target;
-use super::{block, escape};
+use super::block::{self, Excerpt};
+use super::{Target, escape};
 
 /// What is known about a pattern's text, so that matching need not find it out again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,9 +17,9 @@ pub(super) struct Shape {
 impl Shape {
     /// Appends a pattern that is a literal in the compared form already.
     #[inline]
-    pub fn copy(literal: &[u8], out: &mut Vec<u8>) -> Self {
-        out.extend_from_slice(literal);
-        Self { head: saturate(literal.len()), floating: false, folded: false }
+    pub fn copy(literal: Excerpt<'_>, out: &mut Vec<u8>) -> Self {
+        literal.append_to(out);
+        Self { head: saturate(literal.length), floating: false, folded: false }
     }
 
     /// Appends the compared form of a pattern to `out`.
@@ -27,13 +27,9 @@ impl Shape {
         let start = out.len();
         let (body, anchor) = value.split_at(value.len() - usize::from(value.ends_with(b"$")));
         out.extend_from_slice(body);
-        if !escape::is_normal_pattern(out, start) {
+        if block::first(out, start, |block| block.suspects() ^ block.any_of([b'*'])) < out.len() {
             out.truncate(start);
-            escape::normalise(body, true, out);
-            if let std::borrow::Cow::Owned(folded) = escape::fold_query(escape::ascii(&out[start..])) {
-                out.truncate(start);
-                out.extend_from_slice(folded.as_bytes());
-            }
+            out.extend_from_slice(escape::fold_query(&escape::normalise(body, true)).as_bytes());
         }
         let (star, query) = (block::first_of(out, start, [b'*']), block::first_of(out, start, [b'?']));
         let shape = Self {
@@ -41,12 +37,12 @@ impl Shape {
             floating: out[star..].iter().any(|&byte| byte != b'*'),
             folded: block::first_of(out, query, *b"/:") < out.len(),
         };
-        out.extend_from_slice(anchor);
+        out.extend(anchor.first());
         shape
     }
 
     /// Whether the pattern `text` of this shape matches, in time linear in the two lengths.
-    #[inline]
+    #[inline(always)]
     pub fn matches(self, text: &[u8], target: &Target<'_>) -> bool {
         let path = if self.folded { target.folded_path() } else { target.path() }.as_bytes();
         let head = usize::from(self.head);

@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::block::Excerpt;
 use super::index::{Index, Keys};
 use super::lines::is_absolute_url;
 use super::pattern::Shape;
@@ -51,7 +52,8 @@ impl Rule<'_> {
 }
 
 #[derive(Clone, Debug)]
-struct StoredGroup {
+pub(super) struct StoredGroup {
+    number: u32,
     rules: Range<u32>,
     keys: Keys,
 }
@@ -91,6 +93,11 @@ impl RuleBook {
         self.groups.len() as u32
     }
 
+    #[inline]
+    pub fn group(&self, number: u32) -> &StoredGroup {
+        &self.groups[number as usize]
+    }
+
     pub fn of_group(&self, group: u32) -> impl Iterator<Item = Rule<'_>> {
         self.groups[group as usize].rules.clone().map(|number| self.rule(number))
     }
@@ -108,12 +115,12 @@ impl RuleBook {
 
     /// Raises `best` to the best rule of the group that matches.
     #[inline]
-    pub fn search(&self, group: u32, target: &Target<'_>, best: &mut Rank) {
-        let StoredGroup { rules, keys } = &self.groups[group as usize];
+    pub fn search(&self, group: &StoredGroup, target: &Target<'_>, best: &mut Rank) {
+        let StoredGroup { number: group, rules, keys } = group;
         if !keys.is_empty() {
             // A repetitive path can lead to the same chains again and again. Trying every rule once is then cheaper.
             let mut allowance = rules.len();
-            let outcome = self.index.chains(group, *keys, target.path().as_bytes(), |mut number| {
+            let outcome = self.index.chains(*group, *keys, target.path().as_bytes(), |mut number| {
                 while number != 0 {
                     if allowance == 0 {
                         return ControlFlow::Break(());
@@ -133,7 +140,7 @@ impl RuleBook {
         rules.clone().for_each(|number| self.consider(number, target, best));
     }
 
-    #[inline]
+    #[inline(always)]
     fn consider(&self, number: u32, target: &Target<'_>, best: &mut Rank) {
         let (stored, text) = self.stored(number);
         let rank = Rank::new(text.len(), stored.allows(), number);
@@ -191,17 +198,25 @@ impl RuleBookBuilder {
     /// Starts a group and returns its number.
     pub fn open_group(&mut self) -> u32 {
         let next = self.rules.len() as u32;
-        self.groups.push(StoredGroup { rules: next..next, keys: Keys::default() });
+        self.groups.push(StoredGroup { number: self.groups.len() as u32, rules: next..next, keys: Keys::default() });
         self.groups.len() as u32 - 1
     }
 
-    /// Adds a rule to the open group. A guess about a path may add a restriction, never a permission.
+    /// Adds a rule whose path is in the compared form and has no wildcard.
     #[inline(always)]
-    pub fn add(&mut self, line: u32, directive: Directive, value: &[u8], is_literal: bool) {
+    pub fn add_literal(&mut self, line: u32, directive: Directive, path: Excerpt<'_>) {
+        let Some(group) = self.groups.last_mut() else { return };
+        group.rules.end += 1;
+        let shape = Shape::copy(path, &mut self.patterns);
+        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, false, shape));
+    }
+
+    /// Adds a rule to the open group. A guess about a path may add a restriction, never a permission.
+    #[inline]
+    pub fn add(&mut self, line: u32, directive: Directive, value: &[u8]) {
         let Some(group) = self.groups.last_mut() else { return };
         let mut is_scoped = false;
         let shape = match value {
-            _ if is_literal => Shape::copy(value, &mut self.patterns),
             [b'/' | b'*', ..] => Shape::compile(value, &mut self.patterns),
             _ if value.is_empty() || directive == Directive::Allow => return,
             _ if is_absolute_url(value) => {
@@ -220,13 +235,13 @@ impl RuleBookBuilder {
     pub fn finish(mut self) -> RuleBook {
         let is_large = |group: &StoredGroup| group.rules.len() > SMALL_GROUP;
         let indexed = self.groups.iter().filter(|group| is_large(group)).map(|group| group.rules.len()).sum();
-        let mut index = Index::with_room_for(indexed);
-        for (group_number, group) in (0..).zip(&mut self.groups).filter(|(_, group)| is_large(group)) {
+        let mut index = Index::with_room_for(indexed, self.floating_rules as usize);
+        for group in self.groups.iter_mut().filter(|group| is_large(group)) {
             let mut start = self.rules[group.rules.start as usize - 1].end;
             for number in group.rules.clone() {
                 let rule = &mut self.rules[number as usize];
                 let text = &self.patterns[start as usize..rule.end as usize];
-                rule.link(index.file(group_number, &mut group.keys, number, text, rule.shape()));
+                rule.link(index.file(group.number, &mut group.keys, number, text, rule.shape()));
                 start = rule.end;
             }
         }

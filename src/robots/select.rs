@@ -1,6 +1,6 @@
 //! What a file says to one agent (RFC 9309 2.2.1).
 
-use super::rules::Rank;
+use super::rules::{Rank, StoredGroup};
 use super::timing::{Rate, Window};
 use super::{Agent, Key, Record, Robots, Rule, Run, Target, agent, block};
 use crate::time::{Millis, Moment};
@@ -9,7 +9,7 @@ const EVERYONE: &str = "*";
 
 impl Robots {
     /// The groups of the first of the agent's names that the file lists, or else those of `*`.
-    #[inline]
+    #[inline(always)]
     pub fn for_agent<'f, 'n>(&'f self, agent: &'n Agent) -> AgentRules<'f, 'n> {
         let by_fallback = || agent.names().skip(1).find_map(|name| self.listing(name));
         self.listing(agent.name()).or_else(by_fallback).unwrap_or_else(|| self.everyone())
@@ -23,13 +23,18 @@ impl Robots {
 
     #[inline]
     fn everyone(&self) -> AgentRules<'_, 'static> {
-        AgentRules { robots: self, name: EVERYONE, first: self.everyone.map(|at| at as usize) }
+        AgentRules {
+            robots: self,
+            name: EVERYONE,
+            first: self.everyone.map(|at| at as usize),
+            only_group: self.common_group.as_ref(),
+        }
     }
 
     #[inline(always)]
     fn listing<'f, 'n>(&'f self, name: &'n str) -> Option<AgentRules<'f, 'n>> {
         let first = self.find_name(name, agent::tag(name.as_bytes()), 0)?;
-        Some(AgentRules { robots: self, name, first: Some(first) })
+        Some(AgentRules { robots: self, name, first: Some(first), only_group: None })
     }
 
     #[inline(always)]
@@ -46,6 +51,8 @@ pub struct AgentRules<'f, 'n> {
     name: &'n str,
     /// The first of the file's names that applies.
     first: Option<usize>,
+    /// Its rules, if they are known to be one group.
+    only_group: Option<&'f StoredGroup>,
 }
 
 impl<'f, 'n> AgentRules<'f, 'n> {
@@ -57,12 +64,14 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     /// Judges a URL. It allocates nothing and takes time linear in the URL for each rule.
     #[inline]
     pub fn check(&self, target: &Target<'_>) -> Ruling<'f> {
-        let mut ruling = Ruling { robots: self.robots, rank: Rank::default(), is_robots_file: false };
-        match target.path() {
-            "/robots.txt" => ruling.is_robots_file = true,
-            _ => self.groups().for_each(|group| self.robots.rules.search(group, target, &mut ruling.rank)),
+        let (book, mut rank) = (&self.robots.rules, Rank::default());
+        let is_robots_file = target.path() == "/robots.txt";
+        match self.only_group {
+            _ if is_robots_file => {}
+            Some(group) => book.search(group, target, &mut rank),
+            None => self.groups().for_each(|group| book.search(book.group(group), target, &mut rank)),
         }
-        ruling
+        Ruling { robots: self.robots, rank, is_robots_file }
     }
 
     /// The longest of the delays and rates that hold at `now`.
@@ -115,7 +124,7 @@ impl<'f, 'n> AgentRules<'f, 'n> {
 
     #[inline]
     fn named_runs(&self) -> impl Iterator<Item = u32> + use<'f, 'n> {
-        let Self { robots, name, first } = *self;
+        let Self { robots, name, first, .. } = *self;
         std::iter::successors(first, move |&at| {
             if robots.names[at].recurs { robots.find_name(name, robots.name_tags[at], at + 1) } else { None }
         })

@@ -20,12 +20,20 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// Reads an absolute HTTP URL. One that is already in the compared form is borrowed.
-    #[inline]
+    #[inline(always)]
     pub fn parse(url: &'a str) -> Result<Self, UrlError> {
         if url.len() > MAX_URL_BYTES {
             return Err(UrlError::TooLong);
         }
-        Self::short_cut(url).map_or_else(|| Self::parse_in_full(url), Ok)
+        // The short cut takes the URLs whose origin is spelled our way and whose path no parser would restructure.
+        match plain_origin_length(url.as_bytes()).map(|length| url.split_at(length)) {
+            Some((origin, path)) if path.starts_with('/') && is_plain_path(url.as_bytes(), origin.len()) => {
+                Ok(Self { origin: origin.into(), path: path.into(), folded_path: None })
+            }
+            Some((origin, "")) => Ok(Self { origin: origin.into(), path: "/".into(), folded_path: None }),
+            Some((origin, path)) if let Some(target) = Self::with_escapes(origin, path) => Ok(target),
+            _ => Self::parse_in_full(url),
+        }
     }
 
     /// Reads a URL with the `url` crate alone. [`Self::parse`] must always agree with it.
@@ -35,30 +43,15 @@ impl<'a> Target<'a> {
         Ok(Self::rewritten(origin.into(), &url[url::Position::BeforePath..url::Position::AfterQuery]))
     }
 
-    /// Takes the URLs whose origin is spelled our way and whose path no parser would restructure.
-    #[inline]
-    fn short_cut(url: &'a str) -> Option<Self> {
-        let (origin, path) = url.split_at(plain_origin_length(url.as_bytes())?);
-        let path = match path.as_bytes() {
-            [] => "/",
-            [b'/', ..] if is_plain_path(url.as_bytes(), origin.len()) => path,
-            [b'/', ..] => return Self::with_escapes(origin, path),
-            _ => return None,
-        };
-        Some(Self { origin: origin.into(), path: path.into(), folded_path: None })
-    }
-
     fn with_escapes(origin: &'a str, path: &str) -> Option<Self> {
         // URL parsers trim or drop blanks and controls, turn a backslash into a slash, and resolve dot segments.
-        let is_restructured = path.bytes().any(|byte| byte <= b' ' || byte == b'\\');
+        let is_restructured = !path.starts_with('/') || path.bytes().any(|byte| byte <= b' ' || byte == b'\\');
         let target = Self::rewritten(origin.into(), path.split('#').next()?);
         (!is_restructured && !target.path.contains("/.")).then_some(target)
     }
 
     fn rewritten(origin: Cow<'a, str>, raw_path: &str) -> Self {
-        let mut path = Vec::with_capacity(raw_path.len() + 8);
-        escape::normalise(raw_path.as_bytes(), false, &mut path);
-        let path = String::from_utf8(path).expect("the compared form is ASCII");
+        let path = escape::normalise(raw_path.as_bytes(), false);
         let folded_path = match escape::fold_query(&path) {
             Cow::Owned(folded) => Some(folded.into()),
             Cow::Borrowed(_) => None,
