@@ -56,13 +56,13 @@ impl Body {
     }
 
     /// Adds a chunk. A body that turns out large takes room for all of `expected` at once, and so is never moved.
-    fn append(&mut self, chunk: &[u8], expected: usize, caller: &Caller) -> Result<(), ApiError> {
+    fn append(&mut self, chunk: &[u8], expected: usize, caller: &dyn Fn() -> Caller) -> Result<(), ApiError> {
         let length = self.bytes.len() + chunk.len();
         if length > expected {
             return Err(ApiError::TooLarge);
         }
         if length > SMALL && self.room.is_none() {
-            self.room = Some(Room::take(caller, expected).ok_or(Setback::Overloaded)?);
+            self.room = Some(Room::take(caller(), expected).ok_or(Setback::Overloaded)?);
             self.bytes.reserve_exact(expected - self.bytes.len());
         }
         self.bytes.extend_from_slice(chunk);
@@ -78,7 +78,11 @@ impl Body {
         self
     }
 
-    async fn receive(mut payload: Payload, announced: Option<usize>, caller: &Caller) -> Result<Self, ApiError> {
+    async fn receive(
+        mut payload: Payload,
+        announced: Option<usize>,
+        caller: &dyn Fn() -> Caller,
+    ) -> Result<Self, ApiError> {
         let mut body = Self { bytes: Vec::with_capacity(announced.unwrap_or(0).min(SMALL)), room: None };
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?;
@@ -88,7 +92,7 @@ impl Body {
     }
 
     /// Decodes the body, or gives up once that has grown past `most`.
-    fn gunzip(&self, most: usize, caller: &Caller) -> Result<Self, ApiError> {
+    fn gunzip(&self, most: usize, caller: &dyn Fn() -> Caller) -> Result<Self, ApiError> {
         let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
         let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
         let invalid = |error| ApiError::BadRequest(format!("the body is not valid gzip: {error}"));
@@ -122,7 +126,7 @@ impl FromRequest for Body {
             if announced > Some(MAX_BYTES) {
                 return Err(ApiError::TooLarge);
             }
-            let caller = Caller::of(&request);
+            let caller = || Caller::of(&request);
             let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced, &caller))
                 .await
                 .map_err(|_| ApiError::TooSlow)??;
@@ -131,7 +135,8 @@ impl FromRequest for Body {
             {
                 None => Ok(body),
                 Some(Err(ApiError::TooLarge)) => {
-                    offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES, &caller)).await
+                    let caller = caller();
+                    offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES, &|| caller.clone())).await
                 }
                 Some(decoded) => decoded,
             }

@@ -31,12 +31,12 @@ pub(super) struct Room {
 
 impl Room {
     /// Takes `bytes`, if the caller and all callers stay within their limits.
-    pub fn take(caller: &Caller, bytes: usize) -> Option<Self> {
+    pub fn take(caller: Caller, bytes: usize) -> Option<Self> {
         let mut taken = taken();
-        let (own, all) = (taken.get(caller).map_or(0, |own| *own), taken.values().sum::<usize>());
+        let (own, all) = (taken.get(&caller).map_or(0, |own| *own), taken.values().sum::<usize>());
         (own + bytes <= PER_CALLER && all + bytes <= TOTAL).then(|| {
             taken.insert(caller.clone(), own + bytes);
-            Self { caller: caller.clone(), bytes }
+            Self { caller, bytes }
         })
     }
 

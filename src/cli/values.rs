@@ -1,8 +1,8 @@
 //! Values as people type and read them.
 
-use anyhow::anyhow;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -50,6 +50,12 @@ impl Block {
         self.bits(within(b'a', b'z') | within(b'0', b'9') | self.equal_to(*b"-._"))
     }
 
+    /// Where a printable ASCII character other than the space is.
+    #[inline(always)]
+    pub fn graphic(self) -> u32 {
+        self.bits(self.bytes.simd_gt(splat(b' ')) & self.bytes.simd_lt(splat(0x7F)))
+    }
+
     /// Where a byte is that may not stand for itself in a path: all that `escape` would rewrite, `!` and `~`.
     #[inline(always)]
     pub fn suspects(self) -> u32 {

@@ -3,72 +3,9 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use super::block::{self, Excerpt};
-use super::{Directive, MAX_FILE_BYTES};
-
-/// The kinds of record that are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-#[schema(as = RecordKey)]
-#[expect(missing_docs, reason = "each is named as in the file")]
-pub enum Key {
-    UserAgent,
-    Allow,
-    Disallow,
-    CrawlDelay,
-    RequestRate,
-    VisitTime,
-    Sitemap,
-    CleanParam,
-    Host,
-    ContentUsage,
-    ContentSignal,
-    License,
-}
-
-/// Every key with its right spelling first, then the typos seen in real files.
-const SPELLINGS: [(Key, &[&str]); 12] = [
-    (
-        Key::UserAgent,
-        &["User-agent", "useragent", "user agent", "useg-agent", "ser-agent", "users-agent", "user-agnet"],
-    ),
-    (Key::Allow, &["Allow"]),
-    (
-        Key::Disallow,
-        &[
-            "Disallow",
-            "dissallow",
-            "dissalow",
-            "disalow",
-            "diasllow",
-            "disallaw",
-            "desallow",
-            "dssalow",
-            "dsallow",
-            "diallow",
-            "disllow",
-        ],
-    ),
-    (Key::CrawlDelay, &["Crawl-delay", "crawl delay", "craw-delay", "clawl-delay", "crawl-deley"]),
-    (Key::RequestRate, &["Request-rate"]),
-    (Key::VisitTime, &["Visit-time"]),
-    (Key::Sitemap, &["Sitemap", "site-map"]),
-    (Key::CleanParam, &["Clean-param"]),
-    (Key::Host, &["Host"]),
-    (Key::ContentUsage, &["Content-Usage"]),
-    (Key::ContentSignal, &["Content-Signal"]),
-    (Key::License, &["License"]),
-];
-
-impl Key {
-    /// The usual spelling.
-    pub fn name(self) -> &'static str {
-        SPELLINGS[self as usize].1[0]
-    }
-}
+use super::block::{self, Block, Excerpt};
+use super::{Directive, Key, MAX_FILE_BYTES};
 
 /// The part of a file that is read, as octets in an ASCII-compatible encoding.
 #[derive(Debug)]
@@ -214,15 +151,8 @@ impl<'a> Line<'a> {
     fn unusual_field(&self) -> Option<Field<'a>> {
         // Litter is skipped first because a tag may hold a `#`.
         let text = skip_litter(self.raw);
+        let (key, known) = Key::at_start_of(text)?;
         let text = &text[..memchr::memchr(b'#', text).unwrap_or(text.len())];
-        let initial = text.first()?.to_ascii_lowercase();
-        let (key, known) = SPELLINGS.iter().find_map(|(key, spellings)| {
-            let mut spellings = spellings.iter().map(|spelling| spelling.as_bytes());
-            let fits = |known: &&[u8]| {
-                known[0] | 0x20 == initial && text.get(..known.len()).is_some_and(|at| at.eq_ignore_ascii_case(known))
-            };
-            spellings.find(fits).map(|known| (*key, known))
-        })?;
         let word = text[known.len()..].iter().take_while(|&&byte| byte != b':' && !is_blank(byte)).count();
         let (spelling, rest) = text.split_at(known.len() + word);
         let second = trim(rest);
@@ -255,16 +185,19 @@ pub fn is_absolute_url(value: &[u8]) -> bool {
     scheme > 0 && value[scheme..].starts_with(b"://")
 }
 
-fn skip_litter(mut text: &[u8]) -> &[u8] {
+fn skip_litter(line: &[u8]) -> &[u8] {
+    let mut at = 0;
     loop {
-        text = match text {
-            [byte, rest @ ..] if !byte.is_ascii_graphic() => rest,
-            [b'<', rest @ ..] => match memchr::memchr(b'>', rest) {
-                Some(end) => &rest[end + 1..],
-                None => return text,
-            },
-            _ => return text,
-        };
+        at = block::first(line, at, Block::graphic);
+        match line.get(at) {
+            Some(b'<')
+                if let end = block::first_of(line, at, [b'>'])
+                    && end < line.len() =>
+            {
+                at = end + 1
+            }
+            _ => return &line[at..],
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::block::{self, Excerpt};
-use super::lines::{Field, Key, Line, Source};
+use super::lines::{Field, Line, Source};
 use super::rules::{Directive, RuleBookBuilder};
 use super::timing::{self, Rate};
-use super::{Name, Robots, Run, StoredRecord, agent};
+use super::{Key, Name, Robots, Run, StoredRecord, agent};
 
 pub(super) fn parse(source: &Source<'_>) -> Robots {
     let mut parser = Parser::new(source.bytes().len());
