@@ -36,7 +36,7 @@ pub(super) struct Index {
 
 impl Index {
     pub fn with_room_for(rules: usize, floating_rules: usize) -> Self {
-        Self { prefixes: Table::new(rules), windows: Table::new(2 * floating_rules.min(rules)) }
+        Self { prefixes: Table::new(rules), windows: Table::new(floating_rules.min(rules)) }
     }
 
     pub fn heap_size(&self) -> usize {
