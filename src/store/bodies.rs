@@ -85,12 +85,9 @@ pub(super) fn digest(bytes: Vec<u8>) -> sqlx::Result<Digest> {
 }
 
 /// Those of the wanted files that are small.
-pub(super) async fn small(tx: &mut Tx, mut wanted: Vec<Digest>) -> sqlx::Result<HashMap<Digest, Packed>> {
-    wanted.sort_unstable();
-    wanted.dedup();
-    let query = Query::new(
-        "SELECT b.sha256, b.size, b.packed FROM {batch} JOIN bodies b ON b.sha256 = w.sha256 WHERE length(b.packed) <= $1",
-    );
+pub(super) async fn small(tx: &mut Tx, wanted: Vec<Digest>) -> sqlx::Result<HashMap<Digest, Packed>> {
+    let query =
+        Query::new("SELECT sha256, size, packed FROM bodies WHERE sha256 {among sha256} AND length(packed) <= $1");
     let query = query.int(SMALL).blobs("sha256", wanted.iter().map(|sha256| sha256.0.to_vec()));
     let rows = tx.all::<(Vec<u8>, i32, Vec<u8>)>(query).await?.into_iter();
     rows.map(|(sha256, size, bytes)| Ok((digest(sha256)?, Packed { size: size as usize, bytes: bytes.into() })))

@@ -64,12 +64,9 @@ impl Store {
 
 /// Ends claims, and says of each whether it was still held. Where none was needed, none was lost.
 pub(super) async fn end(tx: &mut Tx, claims: Vec<Option<&Claim>>) -> sqlx::Result<Vec<bool>> {
-    // One scan in the order of the index, whatever the statistics say. Tokens are random, so none fits another file.
-    let delete = Query::new(
-        "DELETE FROM claims
-         WHERE resource = ANY (ARRAY(SELECT resource FROM {batch})) AND token = ANY (ARRAY(SELECT token FROM {batch}))
-         RETURNING token",
-    );
+    // One scan in the order of the index. Tokens are random, so none fits another file.
+    let delete =
+        Query::new("DELETE FROM claims WHERE resource {among resource} AND token {among token} RETURNING token");
     let deleted = tokens(tx, delete, claims.iter().flatten().copied().collect()).await?;
     Ok(claims.iter().map(|claim| claim.is_none_or(|claim| deleted.contains(&claim.token))).collect())
 }

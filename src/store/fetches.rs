@@ -200,8 +200,7 @@ pub(super) fn with_files(query: Query, files: &[(Resource, Moment)]) -> Query {
 }
 
 async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, Fetch>> {
-    let query =
-        Query::new(format!("SELECT {COLUMNS}, r.resource FROM {{batch}} JOIN fetches f ON f.id = w.id {RESPONSE}"));
+    let query = Query::new(format!("SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE} WHERE f.id {{among id}}"));
     Ok(read(tx, query.ints("id", ids)).await?.into_iter().map(|fetch| (fetch.id, fetch)).collect())
 }
 

@@ -109,7 +109,7 @@ impl Store {
 
     /// Every override ever made for these hosts.
     pub async fn overrides_of(&self, hosts: impl IntoIterator<Item = &str>) -> Result<Vec<Override>, StoreError> {
-        let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE host IN (SELECT host FROM {{batch}})"));
+        let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE host {{among host}}"));
         let query = query.texts("host", hosts);
         self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
@@ -132,7 +132,7 @@ impl Store {
 const LIVE: &str = "(ended_at IS NULL AND (expires_at IS NULL OR expires_at > $1))";
 
 pub(super) async fn by_ids(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<Vec<Override>> {
-    let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE id IN (SELECT id FROM {{batch}})"));
+    let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE id {{among id}}"));
     read(tx, query.ints("id", ids)).await
 }
 

@@ -68,12 +68,17 @@ impl Store {
             let find =
                 Query::new(format!("SELECT {key} FROM {table} WHERE {condition} {{now}} LIMIT $1")).int(limit as i64);
             let idle = self.transact(Mode::Scan, |tx| Box::pin(tx.all::<(String,)>(find))).await?;
-            let delete = Query::new(format!(
-                "DELETE FROM {table} WHERE {key} IN (
-                     SELECT {key} FROM {table} WHERE {key} IN (SELECT name FROM {{batch}}) AND {condition} {{now}} {{skip_locked}})"
-            ));
-            let delete = delete.texts("name", idle.iter().map(|(name,)| &**name));
-            self.transact(Mode::Volatile, |tx| Box::pin(tx.run(delete))).await?;
+            let lock =
+                format!("SELECT {key} FROM {table} WHERE {key} {{among name}} AND {condition} {{now}} {{skip_locked}}");
+            let lock = Query::new(lock).texts("name", idle.iter().map(|(name,)| &**name));
+            let delete = Query::new(format!("DELETE FROM {table} WHERE {key} {{among name}}"));
+            self.transact(Mode::Volatile, |tx| {
+                Box::pin(async move {
+                    let locked = tx.all::<(String,)>(lock).await?;
+                    tx.run(delete.texts("name", locked.iter().map(|(name,)| &**name))).await
+                })
+            })
+            .await?;
             most = most.max(idle.len());
         }
         Ok(most)
@@ -82,9 +87,8 @@ impl Store {
 
 async fn read(tx: &mut Tx, hosts: &[String]) -> sqlx::Result<(Snapshot, HashMap<String, i64>)> {
     // The row without a host carries the time, which saves a round trip.
-    let query = Query::new(
-        "SELECT p.host, p.version, p.ledger FROM {batch} JOIN paces p ON p.host = w.host UNION ALL SELECT '', {now}, ''",
-    );
+    let query =
+        Query::new("SELECT host, version, ledger FROM paces WHERE host {among host} UNION ALL SELECT '', {now}, ''");
     let mut rows = tx.all::<(String, i64, String)>(query.texts("host", hosts.iter().map(String::as_str))).await?;
     let clock = rows.iter().position(|(host, ..)| host.is_empty()).ok_or(sqlx::Error::RowNotFound)?;
     let now = Moment(rows.swap_remove(clock).1);

@@ -1,7 +1,9 @@
 //! A statement, written once, in either dialect.
 //!
-//! A query may use three placeholders:
+//! A query may use four placeholders:
 //! - `{batch}`: a table `w` of the columns given to [`Query::ints`] and its like
+//! - `{among NAME}`: tests a key against the column `NAME` of that table. Use it rather than a join: if Postgres last
+//!   saw a table nearly empty, it would compare each of its rows with each of the batch's
 //! - `{now}`: the database's clock in milliseconds
 //! - `{skip_locked}`: locks the selected rows, leaving out those that are locked already
 
@@ -108,6 +110,15 @@ impl Query {
         self.columns.first().is_some_and(|(_, column)| column.len() == 0)
     }
 
+    /// The text with each `{among NAME}` replaced by what `test` makes of the column's place and name.
+    fn with_key_tests(&self, test: impl Fn(usize, &str) -> String) -> String {
+        let replace = |text: String, (at, (name, _)): (usize, &(&str, Column))| match text.contains("{among ") {
+            true => text.replace(&format!("{{among {name}}}"), &test(at, name)),
+            false => text,
+        };
+        self.columns.iter().enumerate().fold(self.text.clone(), replace)
+    }
+
     pub fn for_sqlite(self) -> sqlx::Result<(String, SqliteArguments)> {
         let mut arguments = SqliteArguments::default();
         let (rows, bytes) = (self.values.len() + 1, self.values.len() + 2);
@@ -117,7 +128,7 @@ impl Query {
         });
         let selected = selected.collect::<Vec<_>>().join(", ");
         let text = self
-            .text
+            .with_key_tests(|_, name| format!("IN (SELECT {name} FROM {{batch}})"))
             .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${rows})) AS w"))
             .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
             .replace("{skip_locked}", "");
@@ -147,7 +158,7 @@ impl Query {
         let arrays: Vec<_> = (1..=self.columns.len()).map(|at| format!("${}", self.values.len() + at)).collect();
         let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
         let text = self
-            .text
+            .with_key_tests(|at, _| format!("= ANY ({})", arrays[at]))
             .replace("{batch}", &format!("unnest({}) AS w({})", arrays.join(", "), names.join(", ")))
             .replace("{now}", "(date_part('epoch', clock_timestamp()) * 1000)::bigint")
             .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED");

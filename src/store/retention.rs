@@ -59,27 +59,26 @@ async fn prune_fetches(tx: &mut Tx, horizon: Moment, (at, id): (i64, i64)) -> sq
     }
     // Replicas take turns: two that each deleted some of a response's records would both leave the response behind.
     tx.count_up("horizon", 0).await?;
-    let fetches = Query::new("DELETE FROM fetches WHERE id IN (SELECT id FROM {batch})");
+    let fetches = Query::new("DELETE FROM fetches WHERE id {among id}");
     tx.run(fetches.ints("id", old.iter().map(|&(_, id, ..)| id))).await?;
 
-    let responses = Query::new(
-        "DELETE FROM responses WHERE id IN (
-             SELECT id FROM {batch}
-             WHERE (SELECT 1 FROM fetches f WHERE f.file_key = w.file_key AND f.response_id = w.id LIMIT 1) IS NULL)
-         RETURNING sha256",
+    let unused = Query::new(
+        "SELECT id FROM {batch}
+         WHERE (SELECT 1 FROM fetches f WHERE f.file_key = w.file_key AND f.response_id = w.id LIMIT 1) IS NULL",
     )
     .ints("file_key", old.iter().map(|&(_, _, file_key, ..)| file_key))
     .ints("id", old.iter().map(|&(_, _, _, response_id, _)| response_id));
+    let unused = tx.all::<(i64,)>(unused).await?.into_iter().map(|(id,)| id);
+    let responses = Query::new("DELETE FROM responses WHERE id {among id} RETURNING sha256").ints("id", unused);
     let freed = tx.all::<(Option<Vec<u8>>,)>(responses).await?.into_iter().filter_map(|(sha256,)| sha256);
 
     // The lock comes first, so that the next statement sees every fetch that has taken up one of these bodies.
-    let lock = Query::new("SELECT sha256 FROM bodies WHERE sha256 IN (SELECT sha256 FROM {batch}) {skip_locked}");
+    let lock = Query::new("SELECT sha256 FROM bodies WHERE sha256 {among sha256} {skip_locked}");
     let locked = tx.all::<(Vec<u8>,)>(lock.blobs("sha256", freed)).await?.into_iter().map(|(sha256,)| sha256);
     let bodies = Query::new(
-        "DELETE FROM bodies WHERE sha256 IN (
-             SELECT sha256 FROM {batch}
-             WHERE (SELECT 1 FROM responses r
-                    WHERE substr(r.sha256, 1, 4) = substr(w.sha256, 1, 4) AND r.sha256 = w.sha256 LIMIT 1) IS NULL)",
+        "DELETE FROM bodies WHERE sha256 {among sha256}
+           AND (SELECT 1 FROM responses r
+                WHERE substr(r.sha256, 1, 4) = substr(bodies.sha256, 1, 4) AND r.sha256 = bodies.sha256 LIMIT 1) IS NULL",
     );
     tx.run(bodies.blobs("sha256", locked)).await?;
     Ok(last)
@@ -95,10 +94,8 @@ async fn prune_changes(tx: &mut Tx, horizon: Moment) -> sqlx::Result<bool> {
 }
 
 async fn prune_overrides(tx: &mut Tx, horizon: Moment) -> sqlx::Result<bool> {
-    let query = Query::new(
-        "DELETE FROM overrides WHERE id IN (
-             SELECT id FROM overrides WHERE coalesce(ended_at, expires_at) < $1 LIMIT $2 {skip_locked})
-         RETURNING id",
-    );
-    Ok(!tx.all::<(i64,)>(query.int(horizon.0).int(BATCH)).await?.is_empty())
+    let old = Query::new("SELECT id FROM overrides WHERE coalesce(ended_at, expires_at) < $1 LIMIT $2 {skip_locked}");
+    let old = tx.all::<(i64,)>(old.int(horizon.0).int(BATCH)).await?;
+    let delete = Query::new("DELETE FROM overrides WHERE id {among id}").ints("id", old.iter().map(|&(id,)| id));
+    tx.run(delete).await.map(|()| !old.is_empty())
 }
