@@ -121,7 +121,8 @@ impl Trips {
             tokio::time::sleep(CLAIM_POLL).await;
         }
 
-        let (new, document) = self.fetch(resource, claim, before.as_ref(), held).await;
+        // Boxed, so that the many flights in the queue carry no room for a fetch.
+        let (new, document) = Box::pin(self.fetch(resource, claim, before.as_ref(), held)).await;
         // The next fetch need not wait for this commit, unless the slot is what bounds the memory held meanwhile.
         let _slot = (new.body.as_ref().map_or(0, Packed::packed_size) + document.size() > SMALL_FILE).then_some(slot);
         let fetch = self.records.submit(new).await.inspect_err(|_| self.in_doubt.store(true, Ordering::Relaxed))?;
