@@ -56,7 +56,7 @@ pub struct Robots {
     name_tags: Box<[u8]>,
     /// The first name that is `*`, which is what most agents come to.
     everyone: Option<u32>,
-    /// The group of `*`, if it has just one. This copy saves most checks three steps through memory.
+    /// The group of that name, unless it may recur. This copy saves most checks three steps through memory.
     common_group: Option<rules::StoredGroup>,
     /// Run 0 holds what stands above the first User-agent line.
     runs: Box<[Run]>,

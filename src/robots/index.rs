@@ -30,7 +30,7 @@ impl Keys {
 #[derive(Debug)]
 pub(super) struct Index {
     prefixes: Table,
-    /// Apart and sparse, because a look-up probes it once for each byte of the path.
+    /// Apart from the prefixes, whose marks would cause false hits: a look-up probes it at each byte of the path.
     windows: Table,
 }
 
@@ -122,7 +122,7 @@ struct Table(Box<[Bucket]>);
 struct Bucket {
     /// The rule filed last, which links to the one before. 0 ends the chain.
     first: u32,
-    /// Two bits per key, so that nearly all probes of a taken bucket still miss.
+    /// Three bits per key, so that nearly all probes of a taken bucket still miss.
     marks: u32,
 }
 

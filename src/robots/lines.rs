@@ -65,20 +65,19 @@ impl<'a> Lines<'a> {
             false => rest.starts_with(b"Allow: /").then_some((Directive::Allow, self.start + "Allow: ".len()))?,
         };
         let end = block::first(self.bytes, path, |block| block.suspects() | block.any_of([b'?']));
-        self.end_line(end)?;
-        Some((self.number, directive, Excerpt::of(self.bytes, path..end)))
+        let is_whole = matches!(self.bytes.get(end), Some(b'\n' | b'\r'));
+        is_whole.then(|| (self.end_line(end), directive, Excerpt::of(self.bytes, path..end)))
     }
 
-    /// Moves to the next line, if this one ends at `end`.
+    /// Moves past the line that ends at `end`, and returns its number.
     #[inline(always)]
-    fn end_line(&mut self, end: usize) -> Option<()> {
+    fn end_line(&mut self, end: usize) -> u32 {
         self.start = match self.bytes[end..] {
             [b'\r', b'\n', ..] => end + 2,
-            [] | [b'\n' | b'\r', ..] => end + 1,
-            _ => return None,
+            _ => end + 1,
         };
         self.number += 1;
-        Some(())
+        self.number
     }
 }
 
@@ -96,8 +95,7 @@ impl<'a> Iterator for Lines<'a> {
             Some(b'#') => block::first_of(bytes, comment, *b"\n\r"),
             _ => comment,
         };
-        self.end_line(end)?;
-        Some(Line { number: self.number, raw: &bytes[start..end], content: &bytes[start..comment] })
+        Some(Line { number: self.end_line(end), raw: &bytes[start..end], content: &bytes[start..comment] })
     }
 }
 

@@ -27,7 +27,7 @@ impl Shape {
         let start = out.len();
         let (body, anchor) = value.split_at(value.len() - usize::from(value.ends_with(b"$")));
         out.extend_from_slice(body);
-        if block::first(out, start, |block| block.suspects() ^ block.any_of([b'*'])) < out.len() {
+        if block::first(out, start, |block| block.suspects() & !block.any_of([b'*'])) < out.len() {
             out.truncate(start);
             out.extend_from_slice(escape::fold_query(&escape::normalise(body, true)).as_bytes());
         }
@@ -37,7 +37,7 @@ impl Shape {
             floating: out[star..].iter().any(|&byte| byte != b'*'),
             folded: block::first_of(out, query, *b"/:") < out.len(),
         };
-        out.extend(anchor.first());
+        out.extend_from_slice(anchor);
         shape
     }
 

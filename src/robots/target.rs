@@ -45,9 +45,10 @@ impl<'a> Target<'a> {
 
     fn with_escapes(origin: &'a str, path: &str) -> Option<Self> {
         // URL parsers trim or drop blanks and controls, turn a backslash into a slash, and resolve dot segments.
-        let is_restructured = !path.starts_with('/') || path.bytes().any(|byte| byte <= b' ' || byte == b'\\');
-        let target = Self::rewritten(origin.into(), path.split('#').next()?);
-        (!is_restructured && !target.path.contains("/.")).then_some(target)
+        if !path.starts_with('/') || path.bytes().any(|byte| byte <= b' ' || byte == b'\\') {
+            return None;
+        }
+        Some(Self::rewritten(origin.into(), path.split('#').next()?)).filter(|target| !target.path.contains("/."))
     }
 
     fn rewritten(origin: Cow<'a, str>, raw_path: &str) -> Self {
