@@ -41,13 +41,12 @@ impl Store {
                 );
                 let held = tokens(tx, take.int(length), claims.iter().collect()).await?;
                 let files: Vec<_> = claims.iter().map(|claim| (claim.resource.clone(), Moment::NEVER)).collect();
-                let latest = Query::new(format!(
-                    "SELECT w.resource, f.id FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE})"
-                ));
-                let latest: HashMap<String, i64> = tx.all(with_files(latest, &files)).await?.into_iter().collect();
+                let latest = Query::new(format!("SELECT w.resource, (SELECT l.id {IN_FORCE}) FROM {{batch}}"));
+                let latest: HashMap<String, Option<i64>> =
+                    tx.all(with_files(latest, &files)).await?.into_iter().collect();
                 let answer = |claim: &Claim| ClaimAnswer {
                     held: held.contains(&claim.token),
-                    latest_id: latest.get(claim.resource.as_str()).copied(),
+                    latest_id: latest.get(claim.resource.as_str()).copied().flatten(),
                 };
                 Ok(claims.iter().map(answer).collect())
             })

@@ -9,7 +9,6 @@ use crate::time::Moment;
 /// All of a [`FetchRow`] but the last, which tells whose record it is.
 const COLUMNS: &str = "f.id, f.fetched_at, f.expires_at, f.outcome, f.cause, f.status, f.address, f.duration_ms, \
     f.failing_since, f.basis_id, f.superseded, f.response_id, r.sha256, r.truncated, r.details";
-const RESPONSE: &str = "JOIN responses r ON r.id = f.response_id";
 
 /// Selects from `l`, the record in force for `w.resource` (whose key is `w.file_key`) at `w.at`.
 pub(super) const IN_FORCE: &str = "FROM fetches l
@@ -100,14 +99,14 @@ impl Store {
                     // This reads each row once, where the other form reads it twice.
                     true => format!(
                         "SELECT found.* FROM {{batch}}, LATERAL (
-                             SELECT {COLUMNS}, w.place FROM fetches f {RESPONSE}
+                             SELECT {COLUMNS}, w.place FROM fetches f {{response}}
                              WHERE f.file_key = w.file_key AND f.fetched_at <= w.at AND f.superseded = 0
                                AND r.resource = w.resource
                              ORDER BY f.fetched_at DESC LIMIT 1) AS found"
                     ),
                     false => format!(
                         "SELECT {COLUMNS}, w.place
-                         FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE}) {RESPONSE}"
+                         FROM {{batch}} JOIN fetches f ON f.id = (SELECT l.id {IN_FORCE}) {{response}}"
                     ),
                 };
                 let query = with_files(Query::new(text), &wanted).ints("place", 0..wanted.len() as i64);
@@ -152,7 +151,7 @@ impl Store {
         }
         let scope = if filter.resource.is_some() { "f.file_key = $7 AND r.resource = $8" } else { "f.id > 0" };
         let mut query = Query::new(format!(
-            "SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE}
+            "SELECT {COLUMNS}, r.resource FROM fetches f {{response}}
              WHERE {scope} AND f.fetched_at BETWEEN $1 AND $2 AND (f.fetched_at <> $3 OR f.id {past} $4)
                AND ($5 IS NULL OR f.outcome = $5)
              ORDER BY f.fetched_at {direction}, f.id {direction} LIMIT $6"
@@ -173,7 +172,7 @@ impl Store {
     /// The last definite answer before `fetch` that differs from its own.
     pub async fn version_before(&self, fetch: &Fetch) -> Result<Option<Fetch>, StoreError> {
         let query = Query::new(format!(
-            "SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE}
+            "SELECT {COLUMNS}, r.resource FROM fetches f {{response}}
              WHERE f.file_key = $1 AND r.resource = $2 AND f.fetched_at < $3
                AND f.superseded = 0 AND f.failing_since IS NULL
                AND CASE WHEN r.sha256 IS NULL THEN f.outcome <> $4 ELSE r.sha256 <> $5 END
@@ -200,7 +199,7 @@ pub(super) fn with_files(query: Query, files: &[(Resource, Moment)]) -> Query {
 }
 
 async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, Fetch>> {
-    let query = Query::new(format!("SELECT {COLUMNS}, r.resource FROM fetches f {RESPONSE} WHERE f.id {{among id}}"));
+    let query = Query::new(format!("SELECT {COLUMNS}, r.resource FROM fetches f {{response}} WHERE f.id {{among id}}"));
     Ok(read(tx, query.ints("id", ids)).await?.into_iter().map(|fetch| (fetch.id, fetch)).collect())
 }
 

@@ -1,9 +1,10 @@
 //! A statement, written once, in either dialect.
 //!
-//! A query may use four placeholders:
+//! A query may use these placeholders:
 //! - `{batch}`: a table `w` of the columns given to [`Query::ints`] and its like
 //! - `{among NAME}`: tests a key against the column `NAME` of that table. Use it rather than a join: if Postgres last
 //!   saw a table nearly empty, it would compare each of its rows with each of the batch's
+//! - `{response}`: joins to a fetch `f` its response `r`, in a form that Postgres cannot turn around in that way
 //! - `{now}`: the database's clock in milliseconds
 //! - `{skip_locked}`: locks the selected rows, leaving out those that are locked already
 
@@ -130,6 +131,7 @@ impl Query {
         let text = self
             .with_key_tests(|_, name| format!("IN (SELECT {name} FROM {{batch}})"))
             .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${rows})) AS w"))
+            .replace("{response}", "JOIN responses r ON r.id = f.response_id")
             .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
             .replace("{skip_locked}", "");
         add_values!(arguments, self.values);
@@ -160,6 +162,7 @@ impl Query {
         let text = self
             .with_key_tests(|at, _| format!("= ANY ({})", arrays[at]))
             .replace("{batch}", &format!("unnest({}) AS w({})", arrays.join(", "), names.join(", ")))
+            .replace("{response}", "CROSS JOIN LATERAL (SELECT * FROM responses WHERE id = f.response_id OFFSET 0) r")
             .replace("{now}", "(date_part('epoch', clock_timestamp()) * 1000)::bigint")
             .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED");
         add_values!(arguments, self.values);

@@ -1,5 +1,7 @@
 //! Prunes history, a small batch per transaction, keeping all that an audit at or after the horizon needs.
 
+use foldhash::HashSet;
+
 use super::fetches::IN_FORCE;
 use super::{Mode, Query, Store, StoreError, Tx};
 use crate::time::Moment;
@@ -47,7 +49,7 @@ async fn prune_fetches(tx: &mut Tx, horizon: Moment, (at, id): (i64, i64)) -> sq
         "SELECT w.fetched_at, w.id, w.file_key, w.response_id,
                 coalesce((SELECT CASE WHEN w.id IN (l.id, l.basis_id) THEN 1 ELSE 0 END {IN_FORCE}), 0)
          FROM (SELECT f.id, f.fetched_at, f.file_key, f.response_id, r.resource, $1 AS at
-               FROM fetches f JOIN responses r ON r.id = f.response_id
+               FROM fetches f {{response}}
                WHERE f.id > 0 AND f.fetched_at >= $2 AND f.fetched_at < $1 AND (f.fetched_at > $2 OR f.id > $3)
                ORDER BY f.fetched_at, f.id LIMIT $4) AS w"
     ));
@@ -62,13 +64,13 @@ async fn prune_fetches(tx: &mut Tx, horizon: Moment, (at, id): (i64, i64)) -> sq
     let fetches = Query::new("DELETE FROM fetches WHERE id {among id}");
     tx.run(fetches.ints("id", old.iter().map(|&(_, id, ..)| id))).await?;
 
-    let unused = Query::new(
-        "SELECT id FROM {batch}
-         WHERE (SELECT 1 FROM fetches f WHERE f.file_key = w.file_key AND f.response_id = w.id LIMIT 1) IS NULL",
-    )
-    .ints("file_key", old.iter().map(|&(_, _, file_key, ..)| file_key))
-    .ints("id", old.iter().map(|&(_, _, _, response_id, _)| response_id));
-    let unused = tx.all::<(i64,)>(unused).await?.into_iter().map(|(id,)| id);
+    let responses = || old.iter().map(|&(_, _, _, response_id, _)| response_id);
+    let in_use = Query::new(
+        "SELECT DISTINCT response_id FROM fetches WHERE file_key {among file_key} AND response_id {among id}",
+    );
+    let in_use = in_use.ints("file_key", old.iter().map(|&(_, _, file_key, ..)| file_key)).ints("id", responses());
+    let in_use: HashSet<(i64,)> = tx.all(in_use).await?.into_iter().collect();
+    let unused = responses().filter(|&id| !in_use.contains(&(id,)));
     let responses = Query::new("DELETE FROM responses WHERE id {among id} RETURNING sha256").ints("id", unused);
     let freed = tx.all::<(Option<Vec<u8>>,)>(responses).await?.into_iter().filter_map(|(sha256,)| sha256);
 

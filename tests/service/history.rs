@@ -176,6 +176,26 @@ async fn pruning_keeps_what_an_audit_inside_the_period_needs() {
 }
 
 #[tokio::test]
+async fn an_origin_with_a_very_long_history_does_not_stop_pruning() {
+    let (site, mut service) = (Site::new(RULES), Service::start(&[]).await);
+    service.check(&site.origin).await;
+    // The oldest 500 copies have a response of their own, and all but the oldest 600 are recent.
+    let copies = "
+        INSERT INTO responses SELECT -1, truncated, resource, sha256, details FROM responses;
+        WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 150000)
+        INSERT INTO fetches (id, file_key, fetched_at, expires_at, response_id, duration_ms, outcome, superseded)
+        SELECT 100 + n, file_key, CASE WHEN n <= 600 THEN n ELSE fetched_at - n END, expires_at,
+               CASE WHEN n <= 500 THEN -1 ELSE response_id END, 0, outcome, 0
+        FROM copies, (SELECT * FROM fetches LIMIT 1) AS first";
+    service.database.execute(copies).await;
+    service.settings.insert("retention".into(), "24h".into());
+    service.restart().await;
+    let count = async |table| service.database.number(&format!("SELECT count(*) FROM {table}")).await;
+    eventually("pruning", async || count("fetches WHERE fetched_at <= 600").await == 1).await;
+    assert_eq!(count("responses").await, 1);
+}
+
+#[tokio::test]
 async fn a_change_for_the_first_word_of_two_names_is_a_change_of_rules() {
     let before = "User-agent: *\nDisallow: /x\n\nUser-agent: owl A\nDisallow: /a\n";
     let (site, service) = (Site::new(before), Service::start(&[]).await);
