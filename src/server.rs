@@ -56,7 +56,7 @@ async fn run(settings: &Settings, lookup: Lookup, max_fetches: usize, max_client
 
     cache.drain().await;
     drop(chores);
-    let _ = tokio::time::timeout(Duration::from_secs(5), store.close()).await;
+    store.close().await;
     tracing::info!("stopped");
     Ok(())
 }

@@ -15,6 +15,7 @@ mod transaction;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use prometheus_client::metrics::counter::Counter;
@@ -35,6 +36,8 @@ pub use recording::NewFetch;
 use connect::Pools;
 use query::Query;
 use transaction::{Mode, Tx};
+
+const CLOSING: Duration = Duration::from_secs(5);
 
 /// All queries run here. A pooled socket belongs to the runtime that opened it, and on that of the fetches each step
 /// of a transaction would queue behind hundreds of them.
@@ -81,9 +84,12 @@ impl Store {
         matches!(self.0.pools, Pools::Postgres(_))
     }
 
-    /// Closes every connection.
+    /// Closes every connection, which leaves a SQLite database whole in its one file.
     pub async fn close(&self) {
-        self.0.pools.close().await;
+        let closed = tokio::time::timeout(CLOSING, self.0.pools.close()).await;
+        if let Err(error) = closed.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into())) {
+            tracing::warn!(%error, "the database was not closed; keep any -wal file beside it");
+        }
     }
 
     /// Runs `work` in one transaction with a deadline. It goes on even if the caller is dropped.
@@ -106,6 +112,7 @@ impl Store {
             let result = result.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into()));
             let was_down = mode == Mode::Poll && shared.down.swap(result.is_err(), Ordering::Relaxed);
             match (&result, was_down) {
+                (Err(sqlx::Error::PoolClosed), _) => {}
                 (Err(error), false) => tracing::error!(%error, "a database transaction failed"),
                 (Ok(_), true) => tracing::info!("the database is back"),
                 _ => {}

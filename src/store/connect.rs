@@ -152,11 +152,18 @@ impl Pools {
         }
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&self) -> sqlx::Result<()> {
         match self {
-            Self::Sqlite { lanes, .. } => lanes.close().await,
+            Self::Sqlite { lanes, .. } => {
+                // The last connection to close copies the log into the file. Of several that close at once, none may.
+                let mut last = lanes.write.connect_options().connect().await?;
+                last.execute("SELECT 1 FROM counters").await?;
+                lanes.close().await;
+                last.close().await?;
+            }
             Self::Postgres(lanes) => lanes.close().await,
         }
+        Ok(())
     }
 }
 

@@ -99,6 +99,7 @@ async fn either_signal_lets_requests_and_fetches_finish() {
         let url = awaited.url("/cart");
         assert_has!(tokio::join!(service.check(&url), stop).0, {"reason": "rule"});
         assert!(service.exit().await.success());
+        assert!(!service.database.folder.path().join("robotsd.db-wal").exists());
         assert_eq!(service.database.number("SELECT count(*) FROM fetches").await, 2);
     }
 }
