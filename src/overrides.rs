@@ -104,7 +104,8 @@ pub struct Effect {
 pub struct PaceNames {
     /// The host itself, or `*.` and the widest domain that a delay override paces as one.
     pub current: String,
-    /// The names that it had or could have had before, whose permits and pauses still count.
+    /// Every other name that it could have, whose permits and pauses count too. It may have had one before, or have
+    /// one on a replica that knows of a newer override.
     pub others: Vec<String>,
 }
 
@@ -128,13 +129,10 @@ impl Overrides {
         Arc::make_mut(self.0.entry(new.host.as_str().into()).or_default()).push(order);
     }
 
-    /// Ends an override. One that paced a domain as one is remembered, because its permit or pause may outlast it.
+    /// Ends an override.
     pub fn end(&mut self, old: &Override) {
         if let Some(orders) = self.0.get_mut(old.host.as_str()) {
-            Arc::make_mut(orders).retain_mut(|order| {
-                order.until = if order.id == old.id { order.from } else { order.until };
-                order.id != old.id || order.joins_hosts()
-            });
+            Arc::make_mut(orders).retain(|order| order.id != old.id);
             if orders.is_empty() {
                 self.0.remove(old.host.as_str());
             }
@@ -165,14 +163,11 @@ impl Overrides {
     ///
     /// Paths and agents play no part: a host that was paced under two names could have two permits out.
     pub fn pace_names(&self, host: &str, now: Moment) -> PaceNames {
-        let mut names = PaceNames { current: host.to_owned(), others: Vec::new() };
-        for (domain, order) in self.over(host).filter(|(_, order)| order.joins_hosts()) {
-            let name = format!("*.{domain}");
-            let other = if order.holds_at(now) { std::mem::replace(&mut names.current, name) } else { name };
-            names.others.push(other);
-        }
-        names.others.retain(|other| *other != names.current);
-        names
+        let shared = |domain| ["*.", domain].concat();
+        let widest = self.over(host).filter(|(_, order)| order.joins_hosts() && order.holds_at(now)).last();
+        let current = widest.map_or_else(|| host.to_owned(), |(domain, _)| shared(domain));
+        let all = Host::with_parents(host).map(shared).chain(widest.map(|_| host.to_owned()));
+        PaceNames { others: all.filter(|other| *other != current).collect(), current }
     }
 
     /// The orders that reach a host, each with the host or domain that it was made for, narrowest first.

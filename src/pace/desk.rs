@@ -80,14 +80,19 @@ fn apply<'s>(
     let mut ledgers = HashMap::<&str, (Ledger, bool)>::default();
     let (mut results, began) = (Vec::new(), Instant::now());
     for step in steps {
+        let held_up = |request, other: &String| match ledgers.get(other.as_str()) {
+            Some((ledger, _)) => ledger.wait(request, now),
+            None => read(stored, other).wait(request, now),
+        };
+        let held_up = match &step.action {
+            Action::Grant { request, others } => others.iter().filter_map(|other| held_up(request, other)).max(),
+            _ => None,
+        };
         let (ledger, changed) = ledgers.entry(&step.host).or_insert_with(|| (read(stored, &step.host), false));
         let done = match &step.action {
-            Action::Grant { request, others } => {
-                let held_up = others.iter().filter_map(|other| read(stored, other).wait(request, now)).max();
-                held_up
-                    .map_or_else(|| ledger.grant(request, now, fastrand::u64(..)), Err)
-                    .map_or_else(Done::Refused, |ticket| Done::Granted(ticket, began))
-            }
+            Action::Grant { request, .. } => held_up
+                .map_or_else(|| ledger.grant(request, now, fastrand::u64(..)), Err)
+                .map_or_else(Done::Refused, |ticket| Done::Granted(ticket, began)),
             Action::Release(ticket, report) => Done::Released(ledger.release(*ticket, report, now)),
             Action::Clear => {
                 *ledger = Ledger::default();

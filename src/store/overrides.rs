@@ -114,14 +114,11 @@ impl Store {
         self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
 
-    /// The overrides that are live or once paced a domain as one, and the place in the change log that they reflect.
+    /// The overrides that are live, and the place in the change log that they reflect.
     pub async fn live_overrides(&self, now: Moment) -> Result<(Vec<Override>, i64), StoreError> {
         self.transact(Mode::Scan, move |tx| {
             Box::pin(async move {
-                let query = Query::new(format!(
-                    "SELECT {COLUMNS} FROM overrides WHERE {LIVE} OR (action = $2 AND subdomains = 1)"
-                ));
-                let query = query.int(now.0).int(Action::Delay as i64);
+                let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE {LIVE}")).int(now.0);
                 Ok((read(tx, query).await?, tx.counter("changes").await?))
             })
         })

@@ -71,3 +71,16 @@ async fn a_replica_that_was_cut_off_says_so_and_then_catches_up() {
     eventually("catching up", async || has(&json!(second.check_all(&urls).await), &current)).await;
     assert_eq!(changing.hits(), 2);
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_replica_that_has_not_yet_heard_of_a_shared_pace_respects_its_permit() {
+    let (site, (informed, other)) = (Site::new(""), Service::pair(&[]).await);
+    for number in 0..5 {
+        let (url, host) = (site.twin(number, "/"), format!("n{number}-{}", site.host));
+        tokio::join!(informed.check(&url), other.check(&url));
+        informed.order(json!({"host": host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
+        assert_has!(informed.permit(&url).await, {"verdict": "allow"});
+        assert_has!(other.permit(&url).await, {"reason": "paced"});
+    }
+}
