@@ -1,6 +1,7 @@
 //! The HTTP interface. Handlers only translate; their doc comments are the public API text.
 
 mod access;
+mod answer;
 mod audits;
 mod body;
 mod changes;
@@ -116,10 +117,10 @@ pub fn app(
         .default_service(web::to(document::no_route))
         .wrap_fn(move |request, next| {
             let response = match access.admit(&request) {
-                Ok(()) if let Some(answer) = checks::check_at_once(&service, request.request()) => {
-                    return Either::Left(ready(Ok(request.into_response(answer))));
+                Ok(()) if let Some(response) = checks::check_at_once(&service, request.request()) => {
+                    return Either::Left(ready(Ok(request.into_response(response))));
                 }
-                Ok(()) => Either::Left(next.call(request)),
+                Ok(()) => Either::Left(next.call(request).map_ok(answer::within_room)),
                 Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
             };
             let errors = errors.clone();

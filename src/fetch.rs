@@ -1,6 +1,7 @@
 //! Gets a file from a site: one deadline, our own redirect loop, and the address guard on every hop.
 
 mod body;
+mod coding;
 mod failure;
 mod guard;
 mod resolve;
@@ -101,6 +102,9 @@ impl Fetcher {
             .user_agent(&egress.user_agent)
             .redirect(reqwest::redirect::Policy::none())
             .http1_title_case_headers()
+            // Browsers read these (RFC 9112 5.1 and 5.2), so sites that send them would otherwise be deferred for good.
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_allow_spaces_after_header_name_in_responses(true)
             // An origin is visited about once a day, and idle sockets have no overall cap.
             .pool_max_idle_per_host(0)
             // The fetch's own deadline comes sooner, and each option costs a system call.
@@ -158,7 +162,7 @@ impl Fetcher {
                 trail.details.headers.clone_from(&held.headers);
             }
             keep_headers(response.headers(), &mut trail.details);
-            if trail.details.headers.get("cf-mitigated").is_some_and(|value| value.eq_ignore_ascii_case("challenge")) {
+            if header_items(response.headers(), "cf-mitigated").iter().any(|value| value == "challenge") {
                 return Err(Failure::new(Cause::Challenge, "the site answered with a bot challenge"));
             }
             if !matches!(status, 301 | 302 | 303 | 307 | 308) {
@@ -176,8 +180,8 @@ impl Fetcher {
 async fn conclude(response: reqwest::Response, conditional: bool) -> Result<Reply, Failure> {
     let headers = response.headers();
     // A proxy's own refusal says nothing about the site (RFC 9209).
-    let has_error = |value: &header::HeaderValue| value.to_str().is_ok_and(|value| value.contains("error="));
-    let from_proxy = headers.contains_key("x-squid-error") || headers.get_all("proxy-status").iter().any(has_error);
+    let from_proxy = headers.contains_key("x-squid-error")
+        || header_items(headers, "proxy-status").iter().any(|proxy| proxy.contains("error="));
     match response.status().as_u16() {
         200 | 203 => body::read(response).await,
         204 => Ok(Reply::File { body: Vec::new(), truncated: false }),
@@ -204,6 +208,12 @@ fn validators(held: &Details) -> HeaderMap {
         .into_iter()
         .filter_map(|(validator, condition)| Some((condition, held.headers.get(validator)?.parse().ok()?)))
         .collect()
+}
+
+/// The comma-separated items of all lines of a header, in lower case.
+fn header_items(headers: &HeaderMap, name: impl header::AsHeaderName) -> Vec<String> {
+    let items = headers.get_all(name).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
+    items.map(|item| String::from_utf8_lossy(item).trim().to_lowercase()).collect()
 }
 
 fn keep_headers(headers: &HeaderMap, details: &mut Details) {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Work below this cost, in about a nanosecond a unit, is not worth a change of thread.
 pub const CHEAP: usize = 1_000_000;
@@ -14,8 +14,12 @@ pub const PER_BYTE: usize = 20;
 static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).max(2));
 static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*THREADS));
 
-/// Jobs that a site can make last long take one of these first, which leaves a thread for all other jobs.
-pub static LONG_JOBS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*THREADS - 1));
+static LONG_JOBS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*THREADS - 1));
+
+/// A job that a site can make last long takes such a turn first, which leaves a thread for all other jobs.
+pub async fn turn_if_long(cost: usize) -> Option<SemaphorePermit<'static>> {
+    if cost > 20 * CHEAP { LONG_JOBS.acquire().await.ok() } else { None }
+}
 
 /// Runs `job` here if it is cheap, and otherwise on another thread, in turn with other costly jobs.
 pub async fn run<T: Send + 'static>(cost: usize, job: impl FnOnce() -> T + Send + 'static) -> T {

@@ -33,14 +33,22 @@ fn open_files(pid: u32) -> usize {
     std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
 pub async fn sites() {
-    let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-    bomb.write_all(&[&b"User-agent: *\nDisallow: /\n"[..], &vec![b'#'; 100 << 20]].concat()).unwrap();
+    let file = b"User-agent: *\nDisallow: /\n";
+    // A header of ten bytes, then empty blocks, four to five bytes, which take time and give nothing.
+    let padded = [&gzip(file)[..10], &[0x02, 0x08, 0x20, 0x80, 0x00].repeat(400_000), &gzip(file)[10..]].concat();
     let closed = "HTTP/1.1 200 OK\r\n\r\nUser-agent: *\nDisallow: /\n";
     let tricks = [
         Reply::endless(closed, "#", 300),
         Reply::endless(closed, [b'#'; 1 << 16], 0),
-        Reply::ok(bomb.finish().unwrap()).header("Content-Encoding", "gzip"),
+        Reply::ok(gzip(&[&file[..], &vec![b'#'; 100 << 20]].concat())).header("Content-Encoding", "gzip"),
+        Reply::ok(gzip(&padded)).header("Content-Encoding", "gzip, gzip"),
         Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 1 << 16], 0),
         Reply::redirect("/robots.txt"),
         Reply::redirect("gopher://a.localhost/"),

@@ -22,6 +22,9 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// Bodies up to this size are never refused for the sake of larger ones.
 const SMALL: usize = 128 << 10;
 
+/// However it is made up, so much gzip is decoded within a millisecond.
+const SMALL_GZIP: usize = 16 << 10;
+
 /// The decoded bytes of a request that says it is JSON.
 pub(super) struct Body {
     bytes: Vec<u8>,
@@ -130,9 +133,9 @@ impl FromRequest for Body {
             let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced, &caller))
                 .await
                 .map_err(|_| ApiError::TooSlow)??;
-            match is_gzip
-                .then(|| if body.bytes.len() < SMALL { body.gunzip(SMALL, &caller) } else { Err(ApiError::TooLarge) })
-            {
+            match is_gzip.then(|| {
+                if body.bytes.len() < SMALL_GZIP { body.gunzip(SMALL, &caller) } else { Err(ApiError::TooLarge) }
+            }) {
                 None => Ok(body),
                 Some(Err(ApiError::TooLarge)) => {
                     let caller = caller();

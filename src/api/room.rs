@@ -1,4 +1,4 @@
-//! The memory that large request bodies share, and of which no caller may take all.
+//! The memory that large requests and answers share, and of which no caller may take all.
 
 use std::net::IpAddr;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};

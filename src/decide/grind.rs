@@ -40,7 +40,7 @@ where
             }
             (done, rest, work)
         };
-        let _turn = if most > 20 * offload::CHEAP { offload::LONG_JOBS.acquire().await.ok() } else { None };
+        let _turn = offload::turn_if_long(most).await;
         state = offload::run(total, slice).await;
     }
     state.0

@@ -28,6 +28,27 @@ fn brotli() -> Vec<u8> {
     [&header[..3], RULES.as_bytes(), &[3]].concat()
 }
 
+/// The same behind a header that the standard forbids, and that could ask for a window of a gigabyte.
+fn large_window_brotli() -> Vec<u8> {
+    let header = (0x11 | 20 << 8 | (RULES.len() as u64 - 1) << 17 | 1 << 33).to_le_bytes();
+    [&header[..5], RULES.as_bytes(), &[3]].concat()
+}
+
+#[tokio::test]
+async fn an_empty_file_may_name_a_coding_and_headers_may_be_untidy() {
+    let replies = [
+        Reply::ok("").header("Content-Encoding", "gzip"),
+        Reply::raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
+        Reply::ok("").header("X-Folded", "one\r\n two"),
+        Reply::ok("").header("X-Spaced ", "one"),
+    ];
+    let urls = replies.map(|reply| Site::new(reply).url("/cart"));
+    assert_has!(
+        json!(Service::start(&[]).await.check_all(&urls).await),
+        vec![json!({"reason": "no_matching_rule"}); 4]
+    );
+}
+
 #[tokio::test]
 async fn every_member_and_layer_of_an_encoded_body_is_read() {
     let coded = |body: Vec<u8>, coding| Reply::ok(body).header("Content-Encoding", coding);
@@ -98,6 +119,13 @@ async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
         (Reply::ok(&brotli()[..20]).header("Content-Encoding", "br"), "body"),
         (Reply::redirect("/elsewhere").header("cf-mitigated", "challenge"), "challenge"),
         (Reply::ok(gzip(&packed)).header("Content-Encoding", "gzip"), "body"),
+        (Reply::ok(&zlib), "body"),
+        (Reply::ok(&zstd), "body"),
+        (Reply::ok(large_window_brotli()).header("Content-Encoding", "br"), "body"),
+        (Reply::raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"), "body"),
+        (Reply::raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, identity\r\n\r\n1\r\n#\r\n0\r\n\r\n"), "body"),
+        (Reply::new(403, "").header("cf-mitigated", "challenge").header("cf-mitigated", "challenge"), "challenge"),
+        (Reply::new(403, "").header("Proxy-Status", "gw; error=dns_error; details=\"é\""), "status"),
         (Reply::raw(""), "connect"),
         (Reply::raw("220 mail ready\r\n"), "connect"),
         (Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 60_000], 0), "connect"),

@@ -117,6 +117,34 @@ async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
 }
 
 #[tokio::test]
+async fn a_large_answer_holds_room_until_it_is_read() {
+    let service = Service::start(&[]).await;
+    let send = async |length: usize, body: &str| {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_recv_buffer_size(4096).unwrap();
+        let mut stream = socket.connect(service.url["http://".len()..].parse().unwrap()).await.unwrap();
+        let head = "POST /v1/evaluate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length";
+        stream.write_all(format!("{head}: {length}\r\n\r\n{body}").as_bytes()).await.unwrap();
+        stream
+    };
+    // These leave the caller 16 MiB, and each answer takes 11.
+    let _stalled =
+        futures_util::future::join_all([" "; 11].map(async |blank| send(16 << 20, &blank.repeat(200_000)).await)).await;
+    let robots_txt = format!("User-agent: *\nDisallow: /{}", "*".repeat(1000));
+    let trial = json!({"agent": "a", "robots_txt": robots_txt, "urls": vec!["http://a.localhost/"; 10_000]});
+    let mut unread = send(trial.to_string().len(), &trial.to_string()).await;
+    let mut status = [0; 12];
+    unread.read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 200");
+    service.post("/v1/evaluate", trial.clone()).await.is_problem(503, "too much to do");
+
+    drop(unread);
+    eventually("its room is free again", async || service.post("/v1/evaluate", trial.clone()).await.status == 200)
+        .await;
+    assert_has!(service.results("/v1/evaluate", trial).await[9999], {"verdict": "deny"});
+}
+
+#[tokio::test]
 async fn a_cached_answer_equals_the_one_that_was_waited_for() {
     let (site, service) = (Site::new(RULES), Service::start(&[]).await);
     let url = site.url("/cart/../cart?q=a b+\u{fffd}");
