@@ -5,6 +5,7 @@ mod grind;
 mod judge;
 mod tally;
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,14 +110,16 @@ impl Decider {
     ) {
         let (mut now, mut overrides, mut breather) = (Moment::now(), self.replica.overrides(), Breather::default());
         // Origins recur within a batch, and a plain map is several times quicker than moka.
-        let mut recent = HashMap::with_capacity(urls.len().min(1024));
+        let mut recent = [HashMap::with_capacity(urls.len().min(1024)), HashMap::new()];
         for (place, url) in urls.iter().map(AsRef::as_ref).enumerate() {
             let mut cost = url.len() * offload::PER_BYTE;
             let result = match Target::parse(url) {
                 Ok(target) => {
+                    // Each map is lent out for its one look-up, which saves counting references to the entry.
+                    let mut recent = recent.each_mut().map(Some);
                     let peek = |kind| {
                         let in_cache = || self.cache.peek(&Resource::name(target.origin(), kind), now);
-                        Option::clone(recent.entry((target.origin_key(), kind)).or_insert_with(in_cache))
+                        recent[kind as usize].take()?.entry(target.origin_key()).or_insert_with(in_cache).as_deref()
                     };
                     self.at_hand(question, &target, &overrides, now, &mut cost, peek).map_err(|NotAtHand| target)
                 }
@@ -124,22 +127,22 @@ impl Decider {
             };
             take(place, result);
             if breather.is_due_after(cost) {
-                recent.clear();
+                recent.iter_mut().for_each(HashMap::clear);
                 tokio::task::yield_now().await;
                 (now, overrides) = (Moment::now(), self.replica.overrides());
             }
         }
     }
 
-    #[inline]
-    fn at_hand(
+    #[inline(always)]
+    fn at_hand<Held: Deref<Target = Entry>>(
         &self,
         question: &Question,
         target: &Target<'_>,
         overrides: &Overrides,
         now: Moment,
         cost: &mut usize,
-        mut peek: impl FnMut(FileKind) -> Option<Arc<Entry>>,
+        mut peek: impl FnMut(FileKind) -> Option<Held>,
     ) -> Result<Decision, NotAtHand> {
         let mut decision = judge(question, target, overrides, now, |kind| {
             let entry = peek(kind).ok_or(NotAtHand)?;

@@ -1,7 +1,9 @@
 //! The decision itself, for live answers, audits and supplied files alike. Pure.
 
+use std::ops::Deref;
+
 use super::{Decision, Reason, Terms, Verdict};
-use crate::cache::{Entry, Lookup, Setback};
+use crate::cache::{Entry, Setback};
 use crate::overrides::Overrides;
 use crate::record::{Answer, Basis, FileKind, Outcome};
 use crate::robots::{Agent, AgentRules, Robots, Rule, Target};
@@ -22,14 +24,14 @@ pub struct Question {
     pub for_permit: bool,
 }
 
-/// Decides about a URL at `now`. `files` gives the origin's files as they are needed, or its reason for not giving one.
-#[inline]
-pub fn judge<E>(
+/// Decides about a URL at `now`. `files` gives each of the origin's files once it is needed, or its reason for not doing so.
+#[inline(always)]
+pub fn judge<Held: Deref<Target = Entry>, E>(
     question: &Question,
     target: &Target<'_>,
     overrides: &Overrides,
     now: Moment,
-    mut files: impl FnMut(FileKind) -> Result<Lookup, E>,
+    mut files: impl FnMut(FileKind) -> Result<Result<Held, Setback>, E>,
 ) -> Result<Decision, E> {
     let effect = overrides.effect(target, &question.agent, now);
     if effect.deny.is_some() {
@@ -56,7 +58,7 @@ pub fn judge<E>(
     if let Some(purpose) = question.purpose.filter(|_| decision.allowed) {
         decision = for_purpose(decision, purpose, rules.as_ref(), None, target);
         if decision.allowed && purpose.is_reservable() {
-            decision = by_reservations(decision, purpose, files(FileKind::Tdmrep)?, target, now);
+            decision = by_reservations(decision, purpose, files(FileKind::Tdmrep)?.as_deref(), target, now);
         }
     }
     if question.for_permit && decision.allowed {
@@ -75,7 +77,7 @@ pub fn evaluate(question: &Question, robots: &Robots, target: &Target<'_>, now: 
     }
 }
 
-#[inline]
+#[inline(always)]
 fn by_answer(
     entry: &Entry,
     basis: &Basis,
@@ -94,7 +96,7 @@ fn by_answer(
     decision
 }
 
-#[inline]
+#[inline(always)]
 fn by_rules(rules: &AgentRules<'_, '_>, target: &Target<'_>, now: Moment) -> Decision {
     let ruling = rules.check(target);
     let rule = ruling.rule().map(reportable);
@@ -148,11 +150,11 @@ fn for_purpose(
 fn by_reservations(
     mut allowed: Decision,
     purpose: Purpose,
-    tdmrep: Lookup,
+    tdmrep: Result<&Entry, &Setback>,
     target: &Target<'_>,
     now: Moment,
 ) -> Decision {
-    let missing = match &tdmrep {
+    let missing = match tdmrep {
         Ok(entry) if let Some(basis) = entry.standing.in_force(now) => {
             allowed.truncated |= basis.answer.is_truncated();
             allowed.stale |= entry.standing.is_stale(now);
