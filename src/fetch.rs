@@ -213,7 +213,7 @@ fn validators(held: &Details) -> HeaderMap {
 /// The comma-separated items of all lines of a header, in lower case.
 fn header_items(headers: &HeaderMap, name: impl header::AsHeaderName) -> Vec<String> {
     let items = headers.get_all(name).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b','));
-    items.map(|item| String::from_utf8_lossy(item).trim().to_lowercase()).collect()
+    items.map(|item| String::from_utf8_lossy(item.trim_ascii()).to_ascii_lowercase()).collect()
 }
 
 fn keep_headers(headers: &HeaderMap, details: &mut Details) {

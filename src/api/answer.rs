@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use actix_web::body::{BodySize, BoxBody, MessageBody, SizedStream};
 use actix_web::dev::ServiceResponse;
 use actix_web::http::StatusCode;
+use actix_web::{HttpMessage, HttpRequest};
 
 use super::room::{Caller, Room};
 use super::{ApiError, access};
@@ -15,6 +16,15 @@ const LARGE: u64 = 1 << 20;
 
 /// actix-web copies each piece into a buffer that lasts as long as the connection.
 const PIECE: usize = 64 << 10;
+
+/// Takes the room for an answer of at most `size` bytes beforehand, for a call that must not be refused afterwards.
+pub(super) fn reserve(request: &HttpRequest, size: usize) -> Result<(), ApiError> {
+    if size as u64 >= LARGE {
+        let room = Room::take(Caller::of(request), size).ok_or(Setback::Overloaded)?;
+        request.extensions_mut().insert(room);
+    }
+    Ok(())
+}
 
 /// Has a large answer take room until it is sent, and refuses it if there is none.
 #[inline]
@@ -27,7 +37,8 @@ pub(super) fn within_room(response: ServiceResponse) -> ServiceResponse {
     if access::is_public(response.request().path()) {
         return response;
     }
-    let Some(room) = Room::take(Caller::of(response.request()), size as usize) else {
+    let reserved = response.request().extensions_mut().remove();
+    let Some(room) = reserved.or_else(|| Room::take(Caller::of(response.request()), size as usize)) else {
         return response.error_response(ApiError::from(Setback::Overloaded));
     };
     response.map_body(|_, body| match body.try_into_bytes() {

@@ -60,7 +60,7 @@ fn add_errors(operation: &mut Operation, is_public: bool) {
         ("408", has_body, "The body took over 30 s to arrive."),
         ("413", has_body, "The body is over 16 MiB after decompression."),
         ("415", has_body, "The body is not `application/json`, plain or gzipped."),
-        ("503", has_body, "Too many large requests are in progress."),
+        ("503", has_body, "Too many large requests or answers are in progress."),
     ];
     let responses = &mut operation.responses.responses;
     for (status, _, description) in common.into_iter().filter(|(_, applies, _)| *applies) {

@@ -1,15 +1,15 @@
 //! Taking and releasing permits.
 
 use actix_web::web::Data;
-use actix_web::{HttpResponse, post};
+use actix_web::{HttpRequest, HttpResponse, post};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::body::Body;
 use super::checks::{Decisions, decisions};
 use super::input::{self, Text, at_most};
-use super::{ApiError, MAX_BATCH, json};
-use crate::decide::Question;
+use super::{ApiError, MAX_BATCH, answer, json};
+use crate::decide::{Decision, Question};
 use crate::pace::{Released, Report};
 use crate::service::Service;
 use crate::time::{MINUTE, Millis, SECOND};
@@ -49,7 +49,11 @@ struct PermitRequest<'a> {
 /// out at a time across the fleet. A `defer` with the reason `paced` books nothing.
 #[utoipa::path(tag = "pacing", request_body = PermitRequest, responses((status = 200, description = "The decisions.", body = Decisions)))]
 #[post("/v1/permits")]
-pub(super) async fn take_permits(service: Data<Service>, body: Body) -> Result<HttpResponse, ApiError> {
+pub(super) async fn take_permits(
+    service: Data<Service>,
+    request: HttpRequest,
+    body: Body,
+) -> Result<HttpResponse, ApiError> {
     let batch: PermitRequest<'_> = body.parse()?;
     let lease @ 0..=MAX_LEASE = batch.lease_ms.unwrap_or(DEFAULT_LEASE) else {
         return Err(ApiError::field("lease_ms", format!("it must be from 0 to {MAX_LEASE}, which is 10 minutes")));
@@ -57,9 +61,16 @@ pub(super) async fn take_permits(service: Data<Service>, body: Body) -> Result<H
     let question =
         Question { agent: input::agent(&batch.agent, batch.fallback)?, purpose: batch.purpose, for_permit: true };
     let mut results = service.decider.decide(&question, &batch.urls, input::wait(&service, batch.wait_ms)?).await;
+    answer::reserve(&request, results.iter().map(most_bytes).sum())?;
     service.pacer.grant(&question.agent, &mut results, lease).await;
     service.tally.count(&results);
     Ok(decisions(&question, results))
+}
+
+/// How long a decision's JSON can be once it has its permit.
+fn most_bytes(decision: &Decision) -> usize {
+    let rule = decision.rule.iter().flat_map(|rule| rule.origin.iter().chain([&rule.pattern])).map(|text| text.len());
+    384 + rule.sum::<usize>() + decision.terms.as_ref().map_or(0, |terms| terms.names.current.len())
 }
 
 /// Permits whose fetches have ended.

@@ -1,17 +1,14 @@
 //! Reads and decodes a response body up to the size limit.
 
-use reqwest::header::TRANSFER_ENCODING;
-
-use super::coding::Coding;
-use super::{Failure, Reply, header_items};
+use super::coding::{Coding, is_chunked};
+use super::{Failure, Reply};
 use crate::record::Cause;
 use crate::robots::MAX_FILE_BYTES;
 
 pub(super) async fn read(mut response: reqwest::Response) -> Result<Reply, Failure> {
     let codings = Coding::all_of(response.headers())?;
     // Otherwise the body ends with its connection, and only a coding can tell that it was cut.
-    let has_marked_end = response.content_length().is_some()
-        || header_items(response.headers(), TRANSFER_ENCODING).last().is_some_and(|name| name == "chunked");
+    let has_marked_end = response.content_length().is_some() || is_chunked(response.headers());
 
     let mut body = Vec::new();
     while body.len() <= MAX_FILE_BYTES

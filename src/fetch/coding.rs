@@ -27,17 +27,17 @@ pub(super) enum Coding {
     Deflate,
     Br,
     Zstd,
+    /// Named where the client does not undo it, as by a proxy that repeats the header.
+    Chunked,
 }
 
 impl Coding {
     /// The codings that the client has not undone, in the order in which they were applied.
     pub fn all_of(headers: &HeaderMap) -> Result<Vec<Self>, Failure> {
-        let mut transfer = header_items(headers, TRANSFER_ENCODING);
-        // Anywhere but last, the client leaves the framing in the body.
-        transfer.pop_if(|name| name == "chunked");
-        let content = header_items(headers, CONTENT_ENCODING).into_iter().filter(|name| name != "chunked");
+        let mut names = [CONTENT_ENCODING, TRANSFER_ENCODING].map(|name| header_items(headers, name)).concat();
+        names.pop_if(|_| is_chunked(headers));
         // Servers put the last two here by mistake.
-        let names = content.chain(transfer).filter(|name| !["", "identity", "none", "utf-8"].contains(&name.as_str()));
+        let names = names.into_iter().filter(|name| !["", "identity", "none", "utf-8"].contains(&name.as_str()));
         let read = |(at, name): (usize, String)| match at {
             MAX_CODINGS.. => Err(Failure::new(Cause::Body, format!("the body has more than {MAX_CODINGS} codings"))),
             _ => name.parse().map_err(|_| Failure::new(Cause::Body, format!("the coding {name} is not supported"))),
@@ -45,11 +45,11 @@ impl Coding {
         names.enumerate().map(read).collect()
     }
 
-    /// The coding that shows in the first bytes of a body. No text starts so.
+    /// The coding that shows in the first bytes of a body.
     pub fn evident_in(body: &[u8]) -> Option<Self> {
         match body {
             [0x1F, 0x8B, 0x08, ..] => Some(Self::Gzip),
-            [0x78, 0x01 | 0x9C | 0xDA, ..] => Some(Self::Deflate),
+            [0x78, 0x01 | 0x5E | 0x9C | 0xDA, ..] => Some(Self::Deflate),
             [0x28, 0xB5, 0x2F, 0xFD, ..] => Some(Self::Zstd),
             _ => None,
         }
@@ -79,6 +79,20 @@ impl Coding {
             (Self::Br, Some(first)) if first & 0x7F == 0x11 => return Err(io::Error::other("its window is too large")),
             (Self::Br, _) => Box::new(brotli_decompressor::Decompressor::new(bytes, 8192)),
             (Self::Zstd, _) => Box::new(zstd::Decoder::with_buffer(bytes)?),
+            (Self::Chunked, _) if starts_with_chunk_size(bytes) => {
+                return Err(io::Error::other("its framing is in the wrong place"));
+            }
+            (Self::Chunked, _) => Box::new(bytes),
         })
     }
+}
+
+/// Whether the client takes the body out of chunks (RFC 9112 6.3).
+pub(super) fn is_chunked(headers: &HeaderMap) -> bool {
+    header_items(headers, TRANSFER_ENCODING).last().is_some_and(|name| name == "chunked")
+}
+
+fn starts_with_chunk_size(bytes: &[u8]) -> bool {
+    let digits = bytes.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    digits > 0 && matches!(bytes.get(digits), Some(b'\r' | b';'))
 }

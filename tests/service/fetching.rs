@@ -57,9 +57,13 @@ async fn every_member_and_layer_of_an_encoded_body_is_read() {
         coded(gzip(&zlib()), "deflate").header("Content-Encoding", "gzip"),
         coded(brotli(), "br"),
         coded(RULES.into(), "UTF-8"),
+        Reply::raw(&format!(
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, chunked\r\n\r\n{:x}\r\n{RULES}\r\n0\r\n\r\n",
+            RULES.len()
+        )),
     ];
     let urls = replies.map(|reply| Site::new(reply).url("/cart"));
-    assert_has!(json!(Service::start(&[]).await.check_all(&urls).await), vec![json!({"reason": "rule"}); 4]);
+    assert_has!(json!(Service::start(&[]).await.check_all(&urls).await), vec![json!({"reason": "rule"}); 5]);
 }
 
 #[tokio::test]
@@ -121,6 +125,7 @@ async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
         (Reply::ok(gzip(&packed)).header("Content-Encoding", "gzip"), "body"),
         (Reply::ok(&zlib), "body"),
         (Reply::ok(&zstd), "body"),
+        (Reply::ok("1\r\n#\r\n0\r\n\r\n").header("Content-Encoding", "chunked"), "body"),
         (Reply::ok(large_window_brotli()).header("Content-Encoding", "br"), "body"),
         (Reply::raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"), "body"),
         (Reply::raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, identity\r\n\r\n1\r\n#\r\n0\r\n\r\n"), "body"),

@@ -137,6 +137,10 @@ async fn a_large_answer_holds_room_until_it_is_read() {
     unread.read_exact(&mut status).await.unwrap();
     assert_eq!(&status, b"HTTP/1.1 200");
     service.post("/v1/evaluate", trial.clone()).await.is_problem(503, "too much to do");
+    let site = Site::new(&*robots_txt.replace("Disallow", "Allow"));
+    let asking = json!({"agent": "a", "urls": vec![site.url("/"); 10_000]});
+    service.post("/v1/permits", asking).await.is_problem(503, "too much to do");
+    assert_has!(service.permit(&site.origin).await, {"verdict": "allow"});
 
     drop(unread);
     eventually("its room is free again", async || service.post("/v1/evaluate", trial.clone()).await.status == 200)
