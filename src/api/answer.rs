@@ -11,7 +11,7 @@ use super::room::{Caller, Room};
 use super::{ApiError, access};
 use crate::cache::Setback;
 
-/// A socket's own buffer takes about this much.
+/// Below this, an answer holds no more than its socket's own buffer may.
 const LARGE: u64 = 1 << 20;
 
 /// actix-web copies each piece into a buffer that lasts as long as the connection.

@@ -22,7 +22,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// Bodies up to this size are never refused for the sake of larger ones.
 const SMALL: usize = 128 << 10;
 
-/// However it is made up, so much gzip is decoded within a millisecond.
+/// More gzip than this can take over a millisecond to decode, however little comes out.
 const SMALL_GZIP: usize = 16 << 10;
 
 /// The decoded bytes of a request that says it is JSON.
