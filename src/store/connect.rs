@@ -15,6 +15,9 @@ use sqlx::{ConnectOptions, Connection, Database, Executor, Pool, Postgres, Sqlit
 use super::Mode;
 use super::transaction::ROWS_AT_ONCE;
 
+/// The size of the largest pool.
+pub(super) const POSTGRES_WRITERS: u32 = 5;
+
 /// Where the data lives.
 #[derive(Clone)]
 pub enum DatabaseUrl {
@@ -216,5 +219,5 @@ async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, Ope
     sqlx::migrate!("migrations/postgres").set_locking(false).run(&mut *tx).await?;
     tx.commit().await?;
     connection.close().await?;
-    Ok(Lanes::new(options, 5))
+    Ok(Lanes::new(options, POSTGRES_WRITERS))
 }

@@ -55,6 +55,22 @@ async fn postgres_hangs_and_the_old_connections_never_come_back() {
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
+async fn connections_that_died_a_moment_ago_fail_no_request() {
+    let (service, relay) = behind_a_relay(&[]).await;
+    service.get("/v1/fetches", &[]).await.json();
+    for _ in 0..10 {
+        sleep(10).await;
+        relay.set(Flow::Cut);
+        sleep(5).await;
+        relay.set(Flow::Open);
+        // A poll that met the cut has the database marked as down until the next one, which is the only excuse.
+        let status = service.get("/v1/fetches", &[]).await.status;
+        assert!(status == 200 || service.get("/readyz", &[]).await.status == 503);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
 async fn postgres_runs_out_of_connections() {
     let database = Arc::new(Database::postgres().await);
     let (role, mut url) = (database.url.path()[1..].to_owned(), database.url.clone());
