@@ -86,8 +86,7 @@ impl Store {
 
     /// Closes every connection, which leaves a SQLite database whole in its one file.
     pub async fn close(&self) {
-        let closed = tokio::time::timeout(CLOSING, self.0.pools.close()).await;
-        if let Err(error) = closed.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into())) {
+        if let Err(error) = within(CLOSING, self.0.pools.close()).await {
             tracing::warn!(%error, "the database was not closed; keep any -wal file beside it");
         }
     }
@@ -108,8 +107,7 @@ impl Store {
                 let value = work(&mut tx).await?;
                 tx.commit().await.map(|()| value)
             };
-            let result = tokio::time::timeout(mode.deadline(), whole).await;
-            let result = result.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into()));
+            let result = within(mode.deadline(), whole).await;
             let was_down = mode == Mode::Poll && shared.down.swap(result.is_err(), Ordering::Relaxed);
             match (&result, was_down) {
                 (Err(sqlx::Error::PoolClosed), _) => {}
@@ -124,4 +122,9 @@ impl Store {
         });
         task.await.unwrap_or(Err(StoreError))
     }
+}
+
+/// Gives `work` a deadline, whose passing is an I/O error like any other.
+async fn within<T>(deadline: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    tokio::time::timeout(deadline, work).await.map_err(std::io::Error::from)?
 }

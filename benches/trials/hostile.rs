@@ -1,7 +1,6 @@
 //! What bad sites, costly files and large requests do to everybody else.
 
 use std::cell::Cell;
-use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::load::{self, latencies, memory};
-use crate::support::{Database, RULES, Reply, Service, Site, sleep};
+use crate::support::{Database, RULES, Reply, Service, Site, gzip_at, sleep};
 use crate::workload::AGENT;
 
 /// Runs `trouble` while a bystander asks about a cached origin every 2 ms, and returns the bystander's waits.
@@ -33,13 +32,8 @@ fn open_files(pid: u32) -> usize {
     std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
 pub async fn sites() {
+    let gzip = |bytes: &[u8]| gzip_at(flate2::Compression::best(), bytes);
     let file = b"User-agent: *\nDisallow: /\n";
     // A header of ten bytes, then empty blocks, four to five bytes, which take time and give nothing.
     let padded = [&gzip(file)[..10], &[0x02, 0x08, 0x20, 0x80, 0x00].repeat(400_000), &gzip(file)[10..]].concat();

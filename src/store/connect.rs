@@ -12,8 +12,8 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{ConnectOptions, Connection, Database, Executor, Pool, Postgres, Sqlite};
 
-use super::Mode;
 use super::transaction::ROWS_AT_ONCE;
+use super::{Mode, within};
 
 /// The size of the largest pool.
 pub(super) const POSTGRES_WRITERS: u32 = 5;
@@ -121,8 +121,7 @@ impl<DB: Database> Lanes<DB> {
                     if pooled.idle_for < Duration::from_millis(50) {
                         return Ok(true);
                     }
-                    let ping = tokio::time::timeout(Duration::from_secs(1), connection.ping()).await;
-                    ping.map_err(std::io::Error::from)?.map(|()| true)
+                    within(Duration::from_secs(1), connection.ping()).await.map(|()| true)
                 })
             });
             pool.acquire_slow_threshold(Mode::Bulk.deadline()).connect_lazy_with(options.clone())
@@ -212,8 +211,7 @@ async fn open_postgres(options: PgConnectOptions) -> Result<Lanes<Postgres>, Ope
     let options = options.statement_cache_capacity(0).extra_float_digits(None).disable_statement_logging();
     let name = options.get_application_name().unwrap_or("robotsd").to_owned();
     let options = options.application_name(&name);
-    let connecting = tokio::time::timeout(Duration::from_secs(15), options.connect()).await;
-    let mut connection = connecting.map_err(|elapsed| sqlx::Error::from(std::io::Error::from(elapsed)))??;
+    let mut connection = within(Duration::from_secs(15), options.connect()).await?;
     let mut tx = connection.begin().await?;
     tx.execute("SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(9309)").await?;
     sqlx::migrate!("migrations/postgres").set_locking(false).run(&mut *tx).await?;

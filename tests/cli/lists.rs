@@ -68,6 +68,6 @@ async fn a_bad_line_is_reported_with_its_number_and_the_rest_are_answered() {
 async fn a_file_that_is_cut_or_of_another_format_is_refused() {
     check(b"PK\x03\x04\x14\0\0\0").await.says(2, "not a text file");
     check(format!("[\n\"{A}\"\n]")).await.says(2, "JSON array");
-    let whole = gzip(&format!("{A}\n{B}\n"));
+    let whole = gzip(format!("{A}\n{B}\n"));
     check(&whole[..whole.len() - 12]).await.says(2, "cannot read stdin");
 }

@@ -10,12 +10,6 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use crate::assert_has;
 use crate::support::*;
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
 fn zlib() -> Vec<u8> {
     let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(RULES.as_bytes()).unwrap();
@@ -54,7 +48,7 @@ async fn every_member_and_layer_of_an_encoded_body_is_read() {
     let coded = |body: Vec<u8>, coding| Reply::ok(body).header("Content-Encoding", coding);
     let replies = [
         coded([gzip(&RULES.as_bytes()[..14]), gzip(&RULES.as_bytes()[14..])].concat(), "X-Gzip"),
-        coded(gzip(&zlib()), "deflate").header("Content-Encoding", "gzip"),
+        coded(gzip(zlib()), "deflate").header("Content-Encoding", "gzip"),
         coded(brotli(), "br"),
         coded(RULES.into(), "UTF-8"),
         Reply::raw(&format!(

@@ -1,7 +1,5 @@
 //! The shape of requests and replies, and what bad ones get.
 
-use std::io::Write;
-
 use reqwest::Method;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -62,10 +60,9 @@ async fn a_bad_body_gets_a_problem_that_names_the_cause() {
 async fn a_request_is_limited_after_decompression_and_refused_before_it_is_read() {
     let service = Service::start(&[]).await;
     let padded = async |blanks| {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        encoder.write_all(&[br#"{"agent": "a", "urls": []}"#, &vec![b' '; blanks][..]].concat()).unwrap();
+        let body = gzip([br#"{"agent": "a", "urls": []}"#, &vec![b' '; blanks][..]].concat());
         let request = service.request(Method::POST, "/v1/check").header("content-type", "application/json");
-        Answer::to(request.header("content-encoding", "gzip").body(encoder.finish().unwrap())).await
+        Answer::to(request.header("content-encoding", "gzip").body(body)).await
     };
     assert_has!(padded(1 << 20).await.json(), {"results": []});
     padded(16 << 20).await.is_problem(413, "16 MiB");

@@ -6,9 +6,11 @@ mod relay;
 mod service;
 mod site;
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 pub use database::Database;
+use flate2::Compression;
 pub use relay::{Flow, Relay};
 use serde_json::Value;
 pub use service::{Answer, Service, program};
@@ -55,4 +57,14 @@ macro_rules! assert_has {
         let (actual, wanted) = (&$actual, serde_json::json!($($wanted)+));
         assert!($crate::support::has(actual, &wanted), "\nwanted {wanted}\n   got {actual}");
     }};
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    gzip_at(Compression::fast(), bytes.as_ref())
+}
+
+pub fn gzip_at(level: Compression, bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
