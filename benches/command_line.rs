@@ -26,7 +26,7 @@ struct Run {
 #[tokio::main]
 async fn main() -> Result<()> {
     let (site, service) = (Site::new(ROBOTS_TXT), Service::start(&[]).await);
-    let origins: Vec<String> = (0..HOSTS).map(|host| site.forget().twin(host, "")).collect();
+    let origins: Vec<String> = (0..HOSTS).map(|host| site.forget().other_host(host, "")).collect();
     service.check_all(&origins).await;
     let file = service.database.folder.path().join("robots.txt");
     std::fs::write(&file, ROBOTS_TXT)?;

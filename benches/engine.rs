@@ -6,7 +6,8 @@ mod workload;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use robotsd::robots::{Agent, Key, Robots, Target, lines};
+use robotsd::formats::robots::{Agent, Key, Robots, lines};
+use robotsd::formats::url::Target;
 use workload::{AGENT, Sample};
 
 #[global_allocator]

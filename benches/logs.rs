@@ -7,9 +7,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use robotsd::directory;
-use robotsd::logs::Audit;
-use robotsd::robots::Robots;
+use robotsd::formats::robots::Robots;
+use robotsd::owner::directory;
+use robotsd::owner::logs::Audit;
 
 const LINES: u64 = 1_000_000;
 const SECTIONS: [&str; 8] = ["blog", "shop", "docs", "images", "search", "cart", "account", "tags"];

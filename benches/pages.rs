@@ -6,10 +6,11 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use robotsd::page::{self, Header, Site};
-use robotsd::robots::{Agent, Robots, Target};
-use robotsd::time::Moment;
-use robotsd::usage::{self, Purpose};
+use robotsd::base::time::Moment;
+use robotsd::formats::page::{self, Header, Site};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::url::Target;
+use robotsd::formats::usage::{self, Purpose};
 
 const SMALL: usize = 100_000;
 const LARGE: usize = 10_000_000;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Derive src/directory/crawlers.csv from the two public lists that NOTICE credits.
+"""Derive src/owner/directory/crawlers.csv from the two public lists that NOTICE credits.
 
 Only names, operators and categories are taken from them. The table goes to standard output.
 """

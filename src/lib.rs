@@ -1,40 +1,25 @@
 //! One robots.txt service for a fleet of crawlers.
 //!
-//! Imports run one way, from the top of this list to the bottom:
+//! Each folder is a layer, and imports only from the rows below its own. `docs/architecture.md` is the guide.
 //!
-//! | Layer | Modules |
+//! | Layer | Job |
 //! |---|---|
-//! | Translation | [`cli`], [`server`], [`api`], [`service`], [`settings`], [`keys`] |
-//! | Use cases | [`decide`], [`pace`], [`audit`], [`history`], [`replica`] |
-//! | Memory | [`cache`] |
-//! | The outside | [`fetch`], [`store`], [`offload`] |
-//! | Pure, for site owners | [`logs`], [`generate`], [`lint`], [`directory`] |
-//! | Pure | [`page`], [`compare`], [`usage`], [`overrides`], [`record`], [`robots`], `quote`, [`time`] |
+//! | `cli` | The command line |
+//! | `server` | Builds and runs the process; translates HTTP to calls of the service |
+//! | `service`, `owner` | The use cases for crawlers; the tools for site owners |
+//! | `cache` | Parsed files in memory, over the database, over the site |
+//! | `fetch`, `store` | Requests to sites; all SQL |
+//! | `model` | Records, overrides, pacing and the decision itself, without I/O or a clock |
+//! | `formats` | Parsers of URLs, robots.txt, pages and usage statements, likewise |
+//! | `base` | Time, hashing, quoting and threads |
 
-pub mod api;
-pub mod audit;
-pub mod cache;
+pub mod base;
+mod cache;
 pub mod cli;
-pub mod compare;
-pub mod decide;
-pub mod directory;
 pub mod fetch;
-pub mod generate;
-pub mod history;
-pub mod keys;
-pub mod lint;
-pub mod logs;
-pub mod offload;
-pub mod overrides;
-pub mod pace;
-pub mod page;
-mod quote;
-pub mod record;
-pub mod replica;
-pub mod robots;
+pub mod formats;
+pub mod model;
+pub mod owner;
 pub mod server;
-pub mod service;
-pub mod settings;
+mod service;
 pub mod store;
-pub mod time;
-pub mod usage;

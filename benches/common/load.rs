@@ -100,11 +100,11 @@ pub fn memory(pid: u32, field: &str) -> usize {
     status.lines().find(|line| line.starts_with(field)).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
 }
 
-/// Sites whose twin `n` serves sample `n`, round and round, made distinct by one more rule.
+/// Sites whose host `n` serves sample `n`, round and round, made distinct by one more rule.
 pub fn web(samples: &'static [Sample]) -> Site {
     let site = Site::new("");
     site.forget().behave("/robots.txt", |request| {
-        let number = Site::twin_of(request);
+        let number = Site::host_number(request);
         Reply::ok(
             [&samples[number % samples.len()].robots[..], format!("\nDisallow: /only-{number}\n").as_bytes()].concat(),
         )
@@ -112,9 +112,14 @@ pub fn web(samples: &'static [Sample]) -> Site {
     site
 }
 
-/// Batches of 1,000 that ask once about each of these twins.
-pub fn once_each(site: &Site, path: &str, twins: std::ops::Range<usize>) -> Vec<Vec<u8>> {
-    twins.map(|number| site.twin(number, "/")).collect::<Vec<_>>().chunks(1000).map(|urls| batch(path, urls)).collect()
+/// Batches of 1,000 that ask once about each of these hosts.
+pub fn once_each(site: &Site, path: &str, hosts: std::ops::Range<usize>) -> Vec<Vec<u8>> {
+    hosts
+        .map(|number| site.other_host(number, "/"))
+        .collect::<Vec<_>>()
+        .chunks(1000)
+        .map(|urls| batch(path, urls))
+        .collect()
 }
 
 /// Whether the command line names this part, or none.

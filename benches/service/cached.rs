@@ -29,14 +29,14 @@ async fn costs<const N: usize>(servers: [(Server<'_>, &[Vec<u8>]); N], connectio
 pub async fn run(samples: &'static [Sample]) {
     let site = load::web(samples);
     let (service, peers) =
-        (Service::start(&[("workers", "1"), ("fetch_timeout", "60s")]).await, Peers::start(&site.twin(0, "")));
+        (Service::start(&[("workers", "1"), ("fetch_timeout", "60s")]).await, Peers::start(&site.other_host(0, "")));
     send_all(&service.url, &load::once_each(&site, "/v1/check", 0..samples.len()), 1, "").await;
     let (ours, theirs) = ((&*service.url, service.pid()), (&*peers.url, peers.process.id()));
     let mut urls: Vec<_> = samples
         .iter()
         .enumerate()
         .flat_map(|(number, one)| one.paths.iter().map(move |path| (number, path)))
-        .map(|(number, path)| site.twin(number, path))
+        .map(|(number, path)| site.other_host(number, path))
         .collect();
     fastrand::Rng::with_seed(1).shuffle(&mut urls);
 
@@ -66,10 +66,10 @@ pub async fn run(samples: &'static [Sample]) {
 
     let files = || samples.iter().enumerate().map(|(number, one)| (number, one, String::from_utf8_lossy(&one.robots)));
     let evaluations = files().map(|(number, one, text)| {
-        let urls: Vec<_> = one.paths.iter().map(|path| site.twin(number, path)).collect();
+        let urls: Vec<_> = one.paths.iter().map(|path| site.other_host(number, path)).collect();
         load::post("/v1/evaluate", &json!({"robots_txt": text, "agent": AGENT, "urls": urls}))
     });
-    let parsed = files().map(|(number, ..)| load::get("/v1/robots", &[("url", &site.twin(number, ""))]));
+    let parsed = files().map(|(number, ..)| load::get("/v1/robots", &[("url", &site.other_host(number, ""))]));
     let lints = files().map(|(.., text)| load::post("/v1/lint", &json!({"robots_txt": text})));
     let others: [(_, Vec<_>); 3] = [
         ("evaluate, a file with its URLs", evaluations.collect()),
@@ -98,7 +98,7 @@ async fn while_sites_stall(service: &Service, request: &[u8]) {
     let tail = async || -> Duration { latencies(&service.url, request, 0, |done| done < 20_000).await[19_800] };
     let idle = tail().await;
     let slow = Site::new(Reply::endless("HTTP/1.1 200 OK\r\n\r\n", "#", 250));
-    let urls: Vec<_> = (0..500).map(|number| slow.twin(number, "/")).collect();
+    let urls: Vec<_> = (0..500).map(|number| slow.other_host(number, "/")).collect();
     service.results("/v1/check", json!({"urls": urls, "wait_ms": 0})).await;
     eventually("500 fetches", async || slow.hits() == 500).await;
     let busy = tail().await;

@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use robotsd::record::{Cause, Details, Digest, Fetch, Outcome, Resource, Response, Version};
-use robotsd::store::{Event, NewFetch, Packed, Store};
-use robotsd::time::{DAY, Moment};
+use robotsd::base::digest::Digest;
+use robotsd::base::time::{DAY, Moment};
+use robotsd::model::record::{Cause, Details, FetchRecord, Outcome, ResponseSnapshot, Version};
+use robotsd::model::resource::Resource;
+use robotsd::store::{CompressedBody, Event, NewFetch, Store};
 use serde_json::json;
 
 use crate::load::{self, latencies};
@@ -23,7 +25,7 @@ fn origin(number: usize) -> String {
 fn next_fetch(
     number: usize,
     sample: &Sample,
-    last: Option<&Fetch>,
+    last: Option<&FetchRecord>,
     at: Moment,
     random: &mut fastrand::Rng,
 ) -> NewFetch {
@@ -32,7 +34,7 @@ fn next_fetch(
         user_agent: "Mozilla/5.0 (compatible; ExampleBot/1.0; +https://example.com/bot)".into(),
         ..Details::default()
     };
-    let mut fetch = Fetch {
+    let mut fetch = FetchRecord {
         id: 0,
         resource: resource.clone(),
         at,
@@ -46,7 +48,7 @@ fn next_fetch(
         basis_id: None,
         superseded: false,
         response_id: 0,
-        response: Response::new(None, &details),
+        response: ResponseSnapshot::new(None, &details),
     };
     let (mut body, mut event) = (None, None);
     match (last, random.u8(..100)) {
@@ -67,8 +69,9 @@ fn next_fetch(
                 ("last-modified", "Tue, 03 Mar 2026 09:00:00 GMT"),
             ];
             details.headers = headers.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-            fetch.response = Response::new(Some(Version { sha256: Digest::of(&file), truncated: false }), &details);
-            (body, event) = (Some(Packed::new(&file)), last.map(|_| Event::RulesChanged));
+            fetch.response =
+                ResponseSnapshot::new(Some(Version { sha256: Digest::of(&file), truncated: false }), &details);
+            (body, event) = (Some(CompressedBody::new(&file)), last.map(|_| Event::RulesChanged));
         }
     }
     NewFetch { claim: None, fetch, body, event }

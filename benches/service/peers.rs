@@ -10,7 +10,7 @@ use texting_robots::Robot;
 
 use crate::workload::{self, AGENT};
 
-/// Holds the origin of twin 0, in the process that plays the peers.
+/// Holds the origin of host 0, in the process that plays the peers.
 pub const ROLE: &str = "ROBOTSD_BENCH_PEERS";
 
 /// About as long as the answer to a single check.

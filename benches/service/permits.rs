@@ -27,7 +27,7 @@ pub async fn run() {
     let (site, service) = (Site::new(""), Service::start(&[("default_delay", "0s")]).await);
     send_all(&service.url, &once_each(site.forget(), "/v1/check", 0..HOSTS), 4, "").await;
     let plain = if service.database.is_postgres() { Some(pgbench(&service.database).await) } else { None };
-    let urls: Vec<_> = (0..HOSTS).map(|number| site.twin(number, "/")).collect();
+    let urls: Vec<_> = (0..HOSTS).map(|number| site.other_host(number, "/")).collect();
     for (size, passes) in [(200, 10), (1, 1)] {
         let ask = |urls: &[String]| load::post("/v1/permits", &json!({"agent": AGENT, "urls": urls, "lease_ms": 0}));
         let requests: Vec<_> = std::iter::repeat_n(&urls, passes).flat_map(|urls| urls.chunks(size)).map(ask).collect();

@@ -27,7 +27,7 @@ async fn bare_reqwest(site: &Site) -> Duration {
         let (client, site) = (client.clone(), site.clone());
         tasks.spawn(async move {
             for number in (first..ROUND).step_by(250) {
-                client.get(site.twin(number, "/robots.txt")).send().await.unwrap().bytes().await.unwrap();
+                client.get(site.other_host(number, "/robots.txt")).send().await.unwrap().bytes().await.unwrap();
             }
         });
     }

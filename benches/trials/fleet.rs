@@ -35,7 +35,7 @@ impl Crawler {
         while Instant::now() < end {
             let asked_at = Instant::now();
             let hosts: Vec<usize> = (0..HOSTS).filter(|&host| due[host] <= asked_at).collect();
-            let urls: Vec<_> = hosts.iter().map(|&host| self.site.twin(host, "/page")).collect();
+            let urls: Vec<_> = hosts.iter().map(|&host| self.site.other_host(host, "/page")).collect();
             let request = json!({"agent": AGENT, "urls": urls, "lease_ms": LEASE.as_millis() as u64});
             if let Some(answer) = if hosts.is_empty() { None } else { self.call("/v1/permits", request).await } {
                 for (&host, decision) in hosts.iter().zip(answer["results"].as_array().unwrap()) {
@@ -92,7 +92,8 @@ pub async fn run(with_faults: bool) {
 
     let (pages, files): (Vec<_>, Vec<_>) = site.requests().into_iter().partition(|request| request.path == "/page");
     let mut last = HashMap::new();
-    let gaps = pages.iter().filter_map(|page| last.insert(Site::twin_of(page), page.at).map(|before| page.at - before));
+    let gaps =
+        pages.iter().filter_map(|page| last.insert(Site::host_number(page), page.at).map(|before| page.at - before));
     let (smallest, share) = (gaps.min().unwrap(), pages.len() as f64 / (HOSTS as f64 * LENGTH.div_duration_f64(DELAY)));
     println!(
         "fleet, {kills} replicas killed and {crashes} crashes of Postgres: {} pages, {:.1}% of the permitted rate, smallest gap {smallest:.4?}, {} fetches of robots.txt",

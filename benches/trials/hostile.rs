@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, FromArgMatches};
 use futures_util::future::join_all;
 use robotsd::fetch::LookupError;
-use robotsd::settings::Settings;
+use robotsd::server::settings::Settings;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -49,10 +49,10 @@ pub async fn sites() {
         Reply::ok("").after(10_000),
     ];
     let site = Site::new("");
-    site.forget().behave("/robots.txt", move |request| tricks[Site::twin_of(request) % tricks.len()].clone());
+    site.forget().behave("/robots.txt", move |request| tricks[Site::host_number(request) % tricks.len()].clone());
 
     let service = under_few_files(false).await;
-    let urls: Vec<_> = (0..10_000).map(|number| site.twin(number, "/")).collect();
+    let urls: Vec<_> = (0..10_000).map(|number| site.other_host(number, "/")).collect();
     settle(&service, "hostile origins", urls).await;
 }
 
@@ -142,7 +142,7 @@ pub async fn costly_files() {
             "audit",
             load::post(
                 "/v1/audits",
-                &json!({"agent": AGENT, "visits": vec![json!({"url": urls[0], "at": robotsd::time::Moment::now()}); 1500]}),
+                &json!({"agent": AGENT, "visits": vec![json!({"url": urls[0], "at": robotsd::base::time::Moment::now()}); 1500]}),
             ),
         ),
         ("lint", lint(file(1))),

@@ -1,8 +1,8 @@
 //! Any bytes are a log that is audited or refused.
 #![no_main]
 
-use robotsd::logs::Audit;
-use robotsd::robots::Robots;
+use robotsd::owner::logs::{Audit};
+use robotsd::formats::robots::{Robots};
 
 const FILE: &[u8] = b"User-agent: *\nDisallow: /a\nCrawl-delay: 2\n";
 

@@ -1,10 +1,11 @@
 //! The first line is the value of each header that is read, and the rest is both the page and its tdmrep.json.
 #![no_main]
 
-use robotsd::page::{self, Header, Site};
-use robotsd::robots::{Agent, Target};
-use robotsd::time::Moment;
-use robotsd::usage::TdmRep;
+use robotsd::formats::page::{self, Header, Site};
+use robotsd::formats::robots::{Agent};
+use robotsd::formats::url::{Target};
+use robotsd::base::time::{Moment};
+use robotsd::formats::usage::{TdmRep};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (value, html) = input.split_once('\n').unwrap_or(("", input));

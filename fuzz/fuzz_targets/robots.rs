@@ -1,17 +1,18 @@
 //! The first line is a path and the rest a file. The file's verdict must be that of its best rule tried alone.
 #![no_main]
 
-use robotsd::robots::{Directive, Pattern, Robots, Target};
-use robotsd::time::Moment;
-use robotsd::usage::{self, Purpose};
+use robotsd::formats::robots::{Directive, Pattern, Robots};
+use robotsd::formats::url::{Target};
+use robotsd::base::time::{Moment};
+use robotsd::formats::usage::{self, Purpose};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (path, file) = input.split_at(input.iter().position(|&byte| byte == b'\n').unwrap_or(0));
     let robots = Robots::parse(file);
     let rules = robots.for_name("a");
-    let _ = (robots.groups(), robots.sitemaps("http://a.example"), robotsd::lint::lint(file));
+    let _ = (robots.groups(), robots.sitemaps("http://a.example"), robotsd::owner::lint::lint(file));
     assert!(rules.delay(Moment(0)).unwrap_or(0) >= 0 && rules.visit_opens_in(Moment(0)) >= 0);
-    assert!(robotsd::compare::robots(&robots, &robots).agents.is_empty());
+    assert!(robotsd::formats::compare::robots(&robots, &robots).agents.is_empty());
 
     let url = format!("http://a.example/{}", String::from_utf8_lossy(path));
     let Ok(target) = Target::parse(&url) else { return };

@@ -1,7 +1,7 @@
 //! The short cut must agree with the `url` crate, and a URL as judged must be judged as itself.
 #![no_main]
 
-use robotsd::robots::Target;
+use robotsd::formats::url::{Target};
 
 libfuzzer_sys::fuzz_target!(|url: &str| {
     let target = Target::parse(url);

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use foldhash::HashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::Setback;
-use crate::robots::Host;
+use super::Unavailable;
+use crate::formats::url::Host;
 
 const QUEUED_PER_DOMAIN: usize = 512;
 
@@ -37,21 +37,21 @@ impl Admission {
     }
 
     /// Waits for a slot, first within the host's domain, so that one domain cannot fill the overall queue.
-    pub async fn enter<'a>(&'a self, host: &'a str) -> Result<Slot<'a>, Setback> {
+    pub async fn enter<'a>(&'a self, host: &'a str) -> Result<Slot<'a>, Unavailable> {
         let name = Host::domain(host);
         let own = {
             let mut domains = self.domains();
             let new = || Domain { slots: Semaphore::new(self.slots_per_domain).into(), queued: 0 };
             let domain = domains.entry(name.into()).or_insert_with(new);
             if domain.queued == QUEUED_PER_DOMAIN {
-                return Err(Setback::Overloaded);
+                return Err(Unavailable::Overloaded);
             }
             domain.queued += 1;
             domain.slots.clone()
         };
         let place = Place(self, name);
-        let own = own.acquire_owned().await.map_err(|_| Setback::Overloaded)?;
-        let overall = self.slots.acquire().await.map_err(|_| Setback::Overloaded)?;
+        let own = own.acquire_owned().await.map_err(|_| Unavailable::Overloaded)?;
+        let overall = self.slots.acquire().await.map_err(|_| Unavailable::Overloaded)?;
         Ok(Slot { _own: own, _overall: overall, _place: place })
     }
 

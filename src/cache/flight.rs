@@ -7,26 +7,28 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::trip::{Errand, Turn};
-use super::{Cache, Document, Entry, Setback};
-use crate::record::{Fetch, Need, Resource};
-use crate::store::{Claim, StoreError, Stored};
-use crate::time::{Moment, SECOND};
+use super::{Cache, KnownFile, RefreshError, Unavailable};
+use crate::base::time::{Moment, SECOND};
+use crate::model::file_state::Freshness;
+use crate::model::record::FetchRecord;
+use crate::model::resource::Resource;
+use crate::store::{Claim, RecordWithBody, StoreError};
 
 /// The new record, if this flight made one.
-type Landing = Result<Option<Arc<Fetch>>, Setback>;
+type Landing = Result<Option<Arc<FetchRecord>>, RefreshError>;
 
 #[derive(Default)]
 struct Progress {
     /// The best entry so far, which may have expired.
-    entry: Option<Arc<Entry>>,
+    entry: Option<Arc<KnownFile>>,
     /// Entries older than this fetch are known to be outdated.
     floor: i64,
     landing: Option<Landing>,
 }
 
 impl Progress {
-    fn usable(&self) -> Option<&Arc<Entry>> {
-        self.entry.as_ref().filter(|entry| entry.standing.need(Moment::now()) != Need::Wait)
+    fn usable(&self) -> Option<&Arc<KnownFile>> {
+        self.entry.as_ref().filter(|entry| entry.state.freshness(Moment::now()) != Freshness::Expired)
     }
 }
 
@@ -38,7 +40,7 @@ pub(super) struct Flight {
 
 impl Flight {
     /// Waits for an entry that can be used. Failing that, it also gives any expired one that was loaded.
-    pub async fn usable_by(&self, deadline: Instant) -> Result<Arc<Entry>, (Setback, Option<Arc<Entry>>)> {
+    pub async fn usable_by(&self, deadline: Instant) -> Result<Arc<KnownFile>, (Unavailable, Option<Arc<KnownFile>>)> {
         let settled = self.until(|progress| match progress.landing {
             Some(_) => Some(None),
             None => progress.usable().cloned().map(Some),
@@ -52,8 +54,8 @@ impl Flight {
         match (&progress.landing, progress.entry.clone()) {
             (Some(Ok(_)), Some(entry)) => Ok(entry),
             (_, Some(entry)) if progress.usable().is_some() => Ok(entry),
-            (Some(Err(setback)), loaded) if *setback != Setback::TooSoon => Err((*setback, loaded)),
-            (_, loaded) => Err((Setback::Pending, loaded)),
+            (Some(Err(RefreshError::Unavailable(unavailable))), loaded) => Err((*unavailable, loaded)),
+            (_, loaded) => Err((Unavailable::Pending, loaded)),
         }
     }
 
@@ -64,7 +66,7 @@ impl Flight {
     pub fn overtake(&self, id: i64) {
         let mut progress = self.progress();
         progress.floor = progress.floor.max(id);
-        progress.entry.take_if(|entry| entry.standing.id < id);
+        progress.entry.take_if(|entry| entry.state.id < id);
     }
 
     async fn until<T>(&self, find: impl Fn(&Progress) -> Option<T>) -> T {
@@ -91,21 +93,21 @@ pub(super) struct Pilot {
     landing: Landing,
 }
 
-impl From<StoreError> for Setback {
-    fn from(_: StoreError) -> Self {
-        Self::StoreUnavailable
+impl From<StoreError> for RefreshError {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error.into())
     }
 }
 
 impl Pilot {
     pub fn new(cache: Arc<Cache>, resource: Resource, flight: Arc<Flight>) -> Self {
-        Self { cache, resource, flight, landing: Err(Setback::Overloaded) }
+        Self { cache, resource, flight, landing: Err(Unavailable::Overloaded.into()) }
     }
 
     pub async fn fly(mut self, errand: Errand) {
         let mut claim = None;
         self.landing = self.run(errand, &mut claim).await;
-        let could_not_store = matches!(self.landing, Err(Setback::StoreUnavailable));
+        let could_not_store = matches!(self.landing, Err(RefreshError::Unavailable(Unavailable::Store)));
         if could_not_store {
             self.announce();
         }
@@ -125,11 +127,11 @@ impl Pilot {
                 None => None,
             };
             let is_current = entry.as_ref().is_none_or(|entry| self.install(entry.clone()));
-            let (standing, now) = (entry.as_ref().map(|entry| entry.standing), Moment::now());
-            match (errand, standing) {
+            let (state, now) = (entry.as_ref().map(|entry| entry.state), Moment::now());
+            match (errand, state) {
                 _ if !is_current => continue,
-                (Errand::Refresh, Some(standing)) if now - standing.at < SECOND => return Err(Setback::TooSoon),
-                (Errand::Renew, Some(standing)) if standing.need(now) == Need::Nothing => return Ok(None),
+                (Errand::Refresh, Some(state)) if now - state.at < SECOND => return Err(RefreshError::TooSoon),
+                (Errand::Renew, Some(state)) if state.freshness(now) == Freshness::Fresh => return Ok(None),
                 _ => {}
             }
             *claim = claim.take().or_else(|| self.cache.store.new_claim(&self.resource));
@@ -146,21 +148,21 @@ impl Pilot {
     }
 
     /// The entry for a stored record. A file that is in memory already is not parsed again.
-    async fn read(&self, stored: &mut Stored) -> Result<Arc<Entry>, StoreError> {
-        let (standing, version, body) = (stored.standing(), stored.version(), stored.body.take());
+    async fn read(&self, stored: &mut RecordWithBody) -> Result<Arc<KnownFile>, StoreError> {
+        let (state, version, body) = (stored.state(), stored.version(), stored.body.take());
         let has_same_file =
-            |entry: &Arc<Entry>| entry.standing.basis.and_then(|basis| basis.answer.version()) == version;
+            |entry: &Arc<KnownFile>| entry.state.basis.and_then(|basis| basis.answer.version()) == version;
         let document = match self.cache.entries.get(&self.resource).filter(has_same_file) {
             Some(entry) => entry.document.clone(),
-            None => Document::load(&self.cache.store, self.resource.kind(), version, body).await?,
+            None => self.cache.store.load_document(self.resource.kind(), version, body).await?,
         };
-        Ok(Arc::new(Entry { standing, document }))
+        Ok(Arc::new(KnownFile { state, document }))
     }
 
     /// Puts an entry in force, unless the change log has meanwhile told of a later one.
-    fn install(&self, entry: Arc<Entry>) -> bool {
+    fn install(&self, entry: Arc<KnownFile>) -> bool {
         let mut progress = self.flight.progress();
-        let is_current = entry.standing.id >= progress.floor;
+        let is_current = entry.state.id >= progress.floor;
         if is_current {
             self.cache.entries.insert(self.resource.clone(), entry.clone());
             progress.entry = Some(entry);

@@ -10,12 +10,16 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::admission::Admission;
-use super::{Document, Entry, Policy, Setback};
-use crate::fetch::{Fetcher, Reply};
-use crate::offload;
-use crate::record::{Digest, Fetch, Outcome, Resource, Standing, Version};
-use crate::store::{Batcher, Claim, ClaimAnswer, Event, NewFetch, Packed, Store, StoreError, Stored};
-use crate::time::{Millis, Moment, SECOND};
+use super::{Document, KnownFile, LifetimePolicy, Unavailable};
+use crate::base::digest::Digest;
+use crate::base::offload;
+use crate::base::time::{Millis, Moment, SECOND};
+use crate::fetch::Fetcher;
+use crate::model::attempt::Reply;
+use crate::model::file_state::FileState;
+use crate::model::record::{FetchRecord, Outcome, Version};
+use crate::model::resource::Resource;
+use crate::store::{Batcher, Claim, ClaimAnswer, CompressedBody, Event, NewFetch, RecordWithBody, Store, StoreError};
 
 /// How often a replica asks whether another one has finished a fetch.
 const CLAIM_POLL: Duration = Duration::from_millis(100);
@@ -32,19 +36,19 @@ pub(super) enum Errand {
 }
 
 pub(super) enum Turn {
-    Recorded(Arc<Fetch>, Arc<Entry>),
+    Recorded(Arc<FetchRecord>, Arc<KnownFile>),
     /// Another replica got there first, and its record must be loaded.
     Overtaken,
 }
 
 pub(super) struct Trips {
     fetcher: Fetcher,
-    policy: Policy,
+    policy: LifetimePolicy,
     admission: Admission,
-    loads: Batcher<(Resource, Moment), Option<Stored>>,
+    loads: Batcher<(Resource, Moment), Option<RecordWithBody>>,
     claims: Batcher<Claim, ClaimAnswer>,
     unclaims: Batcher<Claim, bool>,
-    records: Batcher<NewFetch, Fetch>,
+    records: Batcher<NewFetch, FetchRecord>,
     probes: Batcher<(), ()>,
     /// Whether a record has failed since the last probe that succeeded.
     in_doubt: AtomicBool,
@@ -53,18 +57,29 @@ pub(super) struct Trips {
 }
 
 impl Trips {
-    pub fn new(store: Store, fetcher: Fetcher, policy: Policy, max_fetches: usize, registry: &mut Registry) -> Self {
+    pub fn new(
+        store: Store,
+        fetcher: Fetcher,
+        policy: LifetimePolicy,
+        max_fetches: usize,
+        registry: &mut Registry,
+    ) -> Self {
         let (fetches, durations) = (Family::default(), Histogram::new(exponential_buckets(0.01, 2.0, 12)));
         registry.register("fetches", "Recorded fetches", fetches.clone());
         registry.register("fetch_duration_seconds", "How long fetches took", durations.clone());
         let claim_length = fetcher.timeout().as_millis() as Millis + 2 * SECOND;
-        let weigh_record = |new: &NewFetch| 4096 + new.body.as_ref().map_or(0, Packed::packed_size);
+        let weigh_record = |new: &NewFetch| 4096 + new.body.as_ref().map_or(0, CompressedBody::compressed_size);
         Self {
             fetcher,
             policy,
             admission: Admission::new(max_fetches),
-            loads: Batcher::spawn(&store, 500, |_| 1, |store, files| async move { store.in_force(files).await })
-                .lanes(2),
+            loads: Batcher::spawn(
+                &store,
+                500,
+                |_| 1,
+                |store, files| async move { store.records_in_force(files).await },
+            )
+            .lanes(2),
             claims: Batcher::spawn(
                 &store,
                 1000,
@@ -84,7 +99,7 @@ impl Trips {
         self.admission.close();
     }
 
-    pub async fn load(&self, resource: Resource) -> Result<Option<Stored>, StoreError> {
+    pub async fn load(&self, resource: Resource) -> Result<Option<RecordWithBody>, StoreError> {
         self.loads.submit((resource, Moment::NEVER)).await
     }
 
@@ -100,9 +115,9 @@ impl Trips {
         &self,
         resource: &Resource,
         claim: Option<&Claim>,
-        before: Option<Stored>,
+        before: Option<RecordWithBody>,
         held: Document,
-    ) -> Result<Turn, Setback> {
+    ) -> Result<Turn, Unavailable> {
         let slot = self.admission.enter(resource.host()).await?;
         // A database that can be read but not written would otherwise have sites asked again and again.
         if self.in_doubt.load(Ordering::Relaxed) {
@@ -116,7 +131,7 @@ impl Trips {
             } else if answer.held {
                 break;
             } else if self.admission.is_closed() {
-                return Err(Setback::Overloaded);
+                return Err(Unavailable::Overloaded);
             }
             tokio::time::sleep(CLAIM_POLL).await;
         }
@@ -124,14 +139,15 @@ impl Trips {
         // Boxed, so that the many flights in the queue carry no room for a fetch.
         let (new, document) = Box::pin(self.fetch(resource, claim, before.as_ref(), held)).await;
         // The next fetch need not wait for this commit, unless the slot is what bounds the memory held meanwhile.
-        let _slot = (new.body.as_ref().map_or(0, Packed::packed_size) + document.size() > SMALL_FILE).then_some(slot);
+        let _slot = (new.body.as_ref().map_or(0, CompressedBody::compressed_size) + document.size() > SMALL_FILE)
+            .then_some(slot);
         let fetch = self.records.submit(new).await.inspect_err(|_| self.in_doubt.store(true, Ordering::Relaxed))?;
         self.observe(&fetch);
         if fetch.superseded {
             return Ok(Turn::Overtaken);
         }
-        let standing = Standing::new(&fetch, before.as_ref().and_then(Stored::basis));
-        Ok(Turn::Recorded(fetch.into(), Arc::new(Entry { standing, document })))
+        let state = FileState::new(&fetch, before.as_ref().and_then(RecordWithBody::basis));
+        Ok(Turn::Recorded(fetch.into(), Arc::new(KnownFile { state, document })))
     }
 
     /// The record to make, and the document that will then be in force.
@@ -139,10 +155,10 @@ impl Trips {
         &self,
         resource: &Resource,
         claim: Option<&Claim>,
-        before: Option<&Stored>,
+        before: Option<&RecordWithBody>,
         held: Document,
     ) -> (NewFetch, Document) {
-        let (basis, held_version) = (before.and_then(Stored::basis), before.and_then(Stored::version));
+        let (basis, held_version) = (before.and_then(RecordWithBody::basis), before.and_then(RecordWithBody::version));
         let validators = basis.filter(|_| held_version.is_some()).map(|basis| basis.response.details());
         let mut attempt = self.fetcher.fetch(&resource.url(), validators.as_ref()).await;
         let (version, new_file) = match &mut attempt.result {
@@ -151,23 +167,26 @@ impl Trips {
                 let digest = move || {
                     let version = Version { sha256: Digest::of(&body), truncated };
                     let is_new = Some(version) != held_version;
-                    (Some(version), is_new.then(|| (Packed::new(&body), Document::parse(kind, &body, truncated))))
+                    (
+                        Some(version),
+                        is_new.then(|| (CompressedBody::new(&body), Document::parse(kind, &body, truncated))),
+                    )
                 };
                 offload::run(size * offload::PER_BYTE, digest).await
             }
             Ok(Reply::NotModified) => (held_version, None),
             _ => (None, None),
         };
-        let standing = before.map(Stored::standing);
+        let state = before.map(RecordWithBody::state);
         let mut fetch =
-            self.policy.record(resource.clone(), attempt, version, standing.as_ref(), Moment::now(), fastrand::f64());
+            self.policy.record(resource.clone(), attempt, version, state.as_ref(), Moment::now(), fastrand::f64());
         let mut known = before.map(|before| &before.fetch).into_iter().chain(basis);
         fetch.response_id = known.find(|known| known.response == fetch.response).map_or(0, |known| known.response_id);
 
         let (body, parsed) = new_file.unzip();
         let keeps_file = version.is_some() || fetch.answer().is_none();
         let document = parsed.unwrap_or_else(|| if keeps_file { held.clone() } else { Document::None });
-        let event = match (basis.and_then(Fetch::answer), fetch.answer()) {
+        let event = match (basis.and_then(FetchRecord::answer), fetch.answer()) {
             (Some(old), Some(new)) if old != new => {
                 let after = document.clone();
                 let differs = offload::run(offload::CHEAP, move || !held.compare(old, &after, new).is_empty()).await;
@@ -178,7 +197,7 @@ impl Trips {
         (NewFetch { claim: claim.cloned(), fetch, body, event }, document)
     }
 
-    fn observe(&self, fetch: &Fetch) {
+    fn observe(&self, fetch: &FetchRecord) {
         let (outcome, cause): (&str, &str) = (fetch.outcome.into(), fetch.cause.map_or("", Into::into));
         self.fetches.get_or_create(&[("outcome", outcome), ("cause", cause)]).inc();
         self.durations.observe(fetch.duration as f64 / 1000.0);
@@ -193,6 +212,6 @@ impl Trips {
     }
 }
 
-fn failure(fetch: &Fetch) -> Option<Outcome> {
+fn failure(fetch: &FetchRecord) -> Option<Outcome> {
     fetch.failing_since.map(|_| fetch.outcome)
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::table::{Cell, Column, Table};
 use super::{Status, terminal, values};
-use crate::decide::{Decision, Reason, Verdict};
-use crate::robots::Directive;
-use crate::time::{Millis, SECOND};
+use crate::base::time::{Millis, SECOND};
+use crate::formats::robots::Directive;
+use crate::model::decision::{Decision, Reason, Verdict};
 
 /// What came of one URL or visit.
 #[derive(Clone, Copy, PartialEq, Eq, strum::VariantArray)]

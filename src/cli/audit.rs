@@ -20,9 +20,9 @@ use super::progress::Progress;
 use super::question::Asker;
 use super::table::{Cell, Column};
 use super::{Status, values};
-use crate::audit::{AuditResult, Visit, gaps};
-use crate::robots::Target;
-use crate::time::Moment;
+use crate::base::time::Moment;
+use crate::formats::url::Target;
+use crate::model::audit::{AuditResult, Visit, gaps};
 
 const COLUMNS: [Column; 5] =
     [Column::Left("VERDICT"), Column::Left("URL"), Column::Left("TIME"), Column::Right("FETCH"), Column::Left("WHY")];
@@ -122,7 +122,7 @@ impl Audit {
         if let Ok(moment) = text.parse() {
             return Ok(moment);
         }
-        let shown = crate::quote::excerpt(&text);
+        let shown = crate::base::quote::excerpt(&text);
         let local =
             text.parse::<DateTime>().ok().filter(|_| text.contains(':')).with_context(|| match text.as_str() {
                 "" => "the visit has no time; add one like 2026-03-03T09:00:00Z after a comma, or pass --at".into(),

@@ -15,10 +15,12 @@ use super::question::Asker;
 use super::robots_file::RobotsFile;
 use super::table::{Cell, Column};
 use super::{Status, terminal};
-use crate::decide::{self, Decision, Question};
-use crate::robots::{Robots, Target};
-use crate::settings::duration;
-use crate::time::{MINUTE, Millis, Moment, SECOND};
+use crate::base::time::{MINUTE, Millis, Moment, SECOND};
+use crate::formats::robots::Robots;
+use crate::formats::url::Target;
+use crate::model::decision::Decision;
+use crate::model::judge::{self, Caller};
+use crate::server::settings::duration;
 
 /// How long a service that gave no answer is left alone, so that a long list does not wait for it at every batch.
 const RETRY: Millis = 5 * SECOND;
@@ -98,14 +100,14 @@ impl Check {
     fn decide(
         &self,
         judge: &mut Judge,
-        question: &Question,
+        question: &Caller,
         urls: &[String],
         progress: &Progress,
     ) -> anyhow::Result<Option<Vec<Decision>>> {
         let (client, failed_at) = match judge {
             Judge::File(robots) => {
                 let now = Moment::now();
-                let decide = |url: &String| Ok(decide::evaluate(question, robots, &Target::parse(url)?, now));
+                let decide = |url: &String| Ok(judge::evaluate(question, robots, &Target::parse(url)?, now));
                 return urls.iter().map(decide).collect::<anyhow::Result<_>>().map(Some);
             }
             Judge::Service { failed_at: Some(time), .. } if time.elapsed() < millis(RETRY) => return Ok(None),

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
-use crate::api::Problem;
-use crate::robots::web_url;
+use crate::formats::url::web_url;
+use crate::server::api::Problem;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:9309";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -8,8 +8,8 @@ use reqwest::Method;
 use super::Status;
 use super::client::{Client, Connection};
 use super::terminal::{self, inert};
-use crate::history::{Diff, FetchRecord};
-use crate::robots::{Origin, UrlError};
+use crate::formats::url::{Origin, UrlError};
+use crate::service::history::{Diff, FetchView};
 
 #[derive(Args)]
 pub struct Changes {
@@ -52,7 +52,7 @@ impl Changes {
 
 /// The last fetch that got a definite answer.
 fn latest_answer(client: &Client, origin: &Origin) -> anyhow::Result<i64> {
-    for page in client.pages::<FetchRecord>("/v1/fetches", &[("url", origin.as_str())], usize::MAX) {
+    for page in client.pages::<FetchView>("/v1/fetches", &[("url", origin.as_str())], usize::MAX) {
         if let Some(record) = page?.iter().find(|record| record.failing_since.is_none() && !record.superseded) {
             return Ok(record.id);
         }

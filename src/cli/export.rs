@@ -14,7 +14,7 @@ use super::client::{Client, Connection};
 use super::history::Filter;
 use super::progress::Progress;
 use super::{Status, terminal, values};
-use crate::history::Format;
+use crate::service::history::Format;
 
 /// Ends a stream that cannot be taken back. No reader of JSON Lines or WARC accepts it.
 const CUT_MARK: &str = "\nrobotsd: THIS EXPORT IS INCOMPLETE\n";

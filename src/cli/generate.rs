@@ -5,11 +5,11 @@ use clap::{Args, ValueHint};
 
 use super::input::Input;
 use super::{Status, terminal, values};
-use crate::directory::Category;
-use crate::generate::{GroupSpec, Preference, Preferences, Spec, SpecError, generate};
-use crate::robots::timing::MAX_DELAY;
-use crate::settings::duration;
-use crate::usage::Purpose;
+use crate::formats::robots::timing::MAX_DELAY;
+use crate::formats::usage::Purpose;
+use crate::owner::directory::Category;
+use crate::owner::generate::{GroupSpec, Preference, Preferences, Spec, SpecError, generate};
+use crate::server::settings::duration;
 
 const MAX_SPEC_BYTES: usize = 16 << 20;
 

@@ -8,10 +8,10 @@ use super::client::Connection;
 use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
-use crate::history::FetchRecord;
-use crate::record::Outcome;
-use crate::robots::Origin;
-use crate::time::{DAY, Moment};
+use crate::base::time::{DAY, Moment};
+use crate::formats::url::Origin;
+use crate::model::record::Outcome;
+use crate::service::history::FetchView;
 
 /// Which records are meant. It serializes as the API's query.
 #[derive(Args, Serialize)]
@@ -45,7 +45,7 @@ fn origin<S: Serializer>(origin: &Option<Origin>, serializer: S) -> Result<S::Ok
 }
 
 fn file_kind<S: Serializer>(tdmrep: &bool, serializer: S) -> Result<S::Ok, S::Error> {
-    tdmrep.then_some(crate::record::FileKind::Tdmrep).serialize(serializer)
+    tdmrep.then_some(crate::model::resource::FileKind::Tdmrep).serialize(serializer)
 }
 
 #[derive(Args)]
@@ -76,7 +76,7 @@ impl History {
             Table::new([Right("ID"), Left("TIME (UTC)"), Left("SITE"), Left("OUTCOME"), Right("HTTP"), Left("DETAIL")]);
         let (limit, mut found) = (if self.all { usize::MAX } else { self.limit as usize }, 0);
         // One record past the limit tells that there are more.
-        for page in client.pages::<FetchRecord>("/v1/fetches", &self.filter, limit.saturating_add(1)) {
+        for page in client.pages::<FetchView>("/v1/fetches", &self.filter, limit.saturating_add(1)) {
             let page = page?;
             let records = page.iter().take(limit - found);
             terminal::print(match self.json {
@@ -94,7 +94,7 @@ impl History {
     }
 }
 
-fn row(record: &FetchRecord) -> [Cell; 6] {
+fn row(record: &FetchView) -> [Cell; 6] {
     let color = match record.outcome {
         Outcome::Fetched => Some(Color::Green),
         Outcome::NotModified | Outcome::Absent => None,
@@ -105,7 +105,7 @@ fn row(record: &FetchRecord) -> [Cell; 6] {
         (record.file != Default::default()).then(|| values::name(record.file)),
         record.sha256.as_ref().map(|sha256| format!("sha256 {sha256:.12}")),
         record.details.error.clone(),
-        record.details.redirects.last().map(|last| format!("redirected to {}", crate::quote::excerpt(&last.url))),
+        record.details.redirects.last().map(|last| format!("redirected to {}", crate::base::quote::excerpt(&last.url))),
         record.truncated.then(|| "cut at 2 MiB".into()),
         record.superseded.then(|| "superseded".into()),
     ];

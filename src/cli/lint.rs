@@ -8,9 +8,9 @@ use super::input::Input;
 use super::robots_file::RobotsFile;
 use super::terminal::{self, inert, wrap};
 use super::{Status, values};
-use crate::lint::{Code, Finding, Severity, lint};
-use crate::quote::excerpt;
-use crate::robots::lines::Source;
+use crate::base::quote::excerpt;
+use crate::formats::robots::lines::Source;
+use crate::owner::lint::{Code, Finding, Severity, lint};
 
 #[derive(Args)]
 #[command(after_help = "Exit code: 0 no errors or warnings, 1 some, 2 the file cannot be read.")]

@@ -14,9 +14,9 @@ use super::robots_file::RobotsFile;
 use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
-use crate::directory;
-use crate::logs::{AgentTraffic, Audit, Report, UnreadableLine};
-use crate::robots::Robots;
+use crate::formats::robots::Robots;
+use crate::owner::directory;
+use crate::owner::logs::{AgentTraffic, Audit, Report, UnreadableLine};
 
 #[derive(Args)]
 pub struct Logs {

@@ -17,10 +17,10 @@ use super::list::{Kind, List};
 use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
-use crate::overrides::{Action, Draft, Override};
-use crate::robots::timing::MAX_DELAY;
-use crate::settings::duration;
-use crate::time::{Millis, Moment};
+use crate::base::time::{Millis, Moment};
+use crate::formats::robots::timing::MAX_DELAY;
+use crate::model::overrides::{Action, NewOverride, Override};
+use crate::server::settings::duration;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -140,7 +140,7 @@ impl Add {
     fn load(&self, client: &Client, file: Input) -> anyhow::Result<Status> {
         let list = List::of_file(Kind::Hosts, file);
         let (progress, mut made) = (list.progress(), 0);
-        let send = |drafts: Vec<Draft>| {
+        let send = |drafts: Vec<NewOverride>| {
             let request = client.request(Method::POST, "/v1/overrides/bulk").json(&json!({"overrides": drafts}));
             let Made { ids } = client.call(request)?;
             made += ids.len() as u64;
@@ -159,13 +159,13 @@ impl Add {
     }
 
     /// The options, with the cells of one row in place of those that it gives.
-    fn draft(&self, cells: Cells) -> anyhow::Result<Draft> {
+    fn draft(&self, cells: Cells) -> anyhow::Result<NewOverride> {
         let [host, note, path, agent, action, subdomains, delay_ms, expires_at, ended_at] = cells;
         ensure!(ended_at.is_empty(), "the line's override has been ended");
         let wanted = values::name(self.action);
         ensure!(action.is_empty() || action.eq_ignore_ascii_case(&wanted), "the line's action is not {wanted}");
         let given = |cell: String| Some(cell).filter(|cell| !cell.is_empty());
-        let draft = Draft {
+        let draft = NewOverride {
             host,
             subdomains: cell("subdomains", &subdomains.to_lowercase())?.or(self.subdomains),
             path: given(path).or_else(|| self.path.clone()),
@@ -176,7 +176,7 @@ impl Add {
             expires_at: cell("expires_at", &expires_at)?.or(self.expires),
         };
         let host = draft.clone().validate(None, Moment::now())?.host;
-        Ok(Draft { host, ..draft })
+        Ok(NewOverride { host, ..draft })
     }
 }
 

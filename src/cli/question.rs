@@ -4,9 +4,9 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::{Value, json};
 
-use crate::decide::Question;
-use crate::robots::Agent;
-use crate::usage::Purpose;
+use crate::formats::robots::Agent;
+use crate::formats::usage::Purpose;
+use crate::model::judge::Caller;
 
 /// The options that `check` and `audit` share.
 #[derive(Args)]
@@ -34,9 +34,9 @@ impl Asker {
     }
 
     /// Fails if a name is unusable.
-    pub fn question(&self) -> anyhow::Result<Question> {
+    pub fn question(&self) -> anyhow::Result<Caller> {
         let agent =
             Agent::parse(&self.agent).context("--agent")?.with_fallbacks(&self.fallback).context("--fallback")?;
-        Ok(Question { agent, purpose: self.purpose, for_permit: false })
+        Ok(Caller { agent, purpose: self.purpose })
     }
 }

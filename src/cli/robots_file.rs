@@ -10,8 +10,10 @@ use ipnet::IpNet;
 use super::input::Input;
 use super::progress::Progress;
 use super::terminal;
-use crate::fetch::{self, Egress, Fetcher, Guard, Reply};
-use crate::robots::{MAX_FILE_BYTES, Robots, Target};
+use crate::fetch::{self, FetchConfig, Fetcher, Guard};
+use crate::formats::robots::{MAX_FILE_BYTES, Robots};
+use crate::formats::url::Target;
+use crate::model::attempt::Reply;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -55,7 +57,7 @@ fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     // The user may name a private host, such as a staging site. A site may not redirect to one.
     let lookup = fetch::system_lookup();
     let named = fetch::localhost(host).or_else(|| lookup(host.trim_matches(['[', ']'])).ok()).unwrap_or_default();
-    let egress = Egress {
+    let egress = FetchConfig {
         user_agent: fetch::USER_AGENT.into(),
         timeout: TIMEOUT,
         guard: Guard::new(named.into_iter().map(IpNet::from).collect()),
@@ -67,7 +69,7 @@ fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     let fetcher = Fetcher::new(egress)?;
     let attempt =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(fetcher.fetch(url, None));
-    let status = attempt.trail.status.unwrap_or_default();
+    let status = attempt.evidence.status.unwrap_or_default();
     match attempt.result? {
         Reply::File { mut body, truncated } => {
             body.extend(truncated.then_some(b' '));

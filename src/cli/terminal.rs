@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use console::{Term, measure_text_width, style};
 use serde::Serialize;
 
-use crate::quote::printable;
+use crate::base::quote::printable;
 
 /// Text is not wrapped into a narrower column than this.
 const MIN_WRAPPED_WIDTH: usize = 20;

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error, StrDeserializer};
 
-use crate::settings::duration;
-use crate::time::{DAY, Millis, Moment};
+use crate::base::time::{DAY, Millis, Moment};
+use crate::server::settings::duration;
 
 /// Reads a time: RFC 3339, a date, which stands for `TIME_OF_DAY` in UTC, or a length of time ago.
 pub fn past<const TIME_OF_DAY: Millis>(text: &str) -> Result<Moment, String> {

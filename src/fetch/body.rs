@@ -2,8 +2,8 @@
 
 use super::coding::{Coding, is_chunked};
 use super::{Failure, Reply};
-use crate::record::Cause;
-use crate::robots::MAX_FILE_BYTES;
+use crate::formats::robots::MAX_FILE_BYTES;
+use crate::model::record::Cause;
 
 pub(super) async fn read(mut response: reqwest::Response) -> Result<Reply, Failure> {
     let codings = Coding::all_of(response.headers())?;

@@ -9,9 +9,9 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, TRANSFER_ENCODING};
 
 use super::{Failure, header_items};
-use crate::offload;
-use crate::record::Cause;
-use crate::robots::MAX_FILE_BYTES;
+use crate::base::offload;
+use crate::formats::robots::MAX_FILE_BYTES;
+use crate::model::record::Cause;
 
 const MAX_CODINGS: usize = 3;
 

@@ -1,28 +1,12 @@
-//! Why a fetch gave no answer.
+//! Tells from an error of the HTTP client why a fetch gave no answer.
 
 use std::error::Error;
-use std::fmt::Display;
 use std::io;
-use std::net::IpAddr;
 
-use crate::record::Cause;
-
-/// A fetch without a definite answer.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
-    /// The guard refused an address.
-    #[error("{0} is not a public address")]
-    Blocked(IpAddr),
-    /// Anything else.
-    #[error("{1}")]
-    Unreachable(Cause, String),
-}
+use crate::model::attempt::Failure;
+use crate::model::record::Cause;
 
 impl Failure {
-    pub(super) fn new(cause: Cause, message: impl Display) -> Self {
-        Self::Unreachable(cause, message.to_string())
-    }
-
     /// Finds the cause in the error's chain. reqwest has no test for TLS errors.
     pub(super) fn of(error: reqwest::Error, otherwise: Cause) -> Self {
         let error = error.without_url();

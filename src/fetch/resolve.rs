@@ -9,10 +9,10 @@ use tokio::sync::Semaphore;
 use url::{Host, Url};
 
 use super::{Failure, Guard};
-use crate::record::Cause;
+use crate::model::record::Cause;
 
 /// Resolves a name. It may block.
-pub type Lookup = Arc<dyn Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync>;
+pub type DnsLookup = Arc<dyn Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync>;
 
 /// Why a name has no address.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub fn localhost(name: &str) -> Option<Vec<IpAddr>> {
 }
 
 /// The system's resolver.
-pub fn system_lookup() -> Lookup {
+pub fn system_lookup() -> DnsLookup {
     Arc::new(|name| {
         dns_lookup::lookup_host(name).map(Iterator::collect).map_err(|error| match error.kind() {
             LookupErrorKind::NoName | LookupErrorKind::NoData => LookupError::NoSuchHost,
@@ -40,13 +40,13 @@ pub fn system_lookup() -> Lookup {
 
 pub(super) struct Resolver {
     guard: Guard,
-    lookup: Lookup,
+    lookup: DnsLookup,
     /// A look-up cannot be cancelled, so its thread is counted until it returns.
     threads: Arc<Semaphore>,
 }
 
 impl Resolver {
-    pub fn new(guard: Guard, lookup: Lookup, max_lookups: usize) -> Self {
+    pub fn new(guard: Guard, lookup: DnsLookup, max_lookups: usize) -> Self {
         Self { guard, lookup, threads: Arc::new(Semaphore::new(max_lookups)) }
     }
 

@@ -7,8 +7,11 @@ use foldhash::HashMap;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::{Mode, Query, Store, StoreError, Tx};
-use crate::offload;
-use crate::record::Digest;
+use crate::base::digest::Digest;
+use crate::base::offload;
+use crate::model::document::Document;
+use crate::model::record::Version;
+use crate::model::resource::FileKind;
 
 /// Larger bodies are read a few at a time, so that a batch of them cannot fill the memory.
 const SMALL: i64 = 16 << 10;
@@ -24,12 +27,12 @@ thread_local! {
 
 /// A compressed file.
 #[derive(Clone, Debug)]
-pub struct Packed {
+pub struct CompressedBody {
     size: usize,
     bytes: Arc<[u8]>,
 }
 
-impl Packed {
+impl CompressedBody {
     /// Compresses a file.
     pub fn new(file: &[u8]) -> Self {
         let bytes = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(file)).expect("compressing in memory cannot fail");
@@ -37,7 +40,7 @@ impl Packed {
     }
 
     /// The size in this form.
-    pub fn packed_size(&self) -> usize {
+    pub fn compressed_size(&self) -> usize {
         self.bytes.len()
     }
 
@@ -55,7 +58,7 @@ impl Store {
     pub async fn read_body<T: Send + 'static>(
         &self,
         sha256: Digest,
-        known: Option<Packed>,
+        known: Option<CompressedBody>,
         read: impl FnOnce(Vec<u8>) -> T + Send + 'static,
     ) -> Result<T, StoreError> {
         let (packed, _turn) = match known {
@@ -68,12 +71,23 @@ impl Store {
         offload::run(packed.size * offload::PER_BYTE, move || packed.unpack().map(read)).await
     }
 
-    async fn body(&self, sha256: Digest) -> Result<Packed, StoreError> {
+    /// Parses a stored file. `known` saves the query.
+    pub(crate) async fn load_document(
+        &self,
+        kind: FileKind,
+        version: Option<Version>,
+        known: Option<CompressedBody>,
+    ) -> Result<Document, StoreError> {
+        let Some(version) = version else { return Ok(Document::None) };
+        self.read_body(version.sha256, known, move |bytes| Document::parse(kind, &bytes, version.truncated)).await
+    }
+
+    async fn body(&self, sha256: Digest) -> Result<CompressedBody, StoreError> {
         self.transact(Mode::Read, move |tx| {
             Box::pin(async move {
                 let query = Query::new("SELECT size, packed FROM bodies WHERE sha256 = $1").bytes(&sha256.0);
                 let (size, bytes) = tx.all::<(i32, Vec<u8>)>(query).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
-                Ok(Packed { size: size as usize, bytes: bytes.into() })
+                Ok(CompressedBody { size: size as usize, bytes: bytes.into() })
             })
         })
         .await
@@ -85,16 +99,16 @@ pub(super) fn digest(bytes: Vec<u8>) -> sqlx::Result<Digest> {
 }
 
 /// Those of the wanted files that are small.
-pub(super) async fn small(tx: &mut Tx, wanted: Vec<Digest>) -> sqlx::Result<HashMap<Digest, Packed>> {
+pub(super) async fn small(tx: &mut Tx, wanted: Vec<Digest>) -> sqlx::Result<HashMap<Digest, CompressedBody>> {
     let query =
         Query::new("SELECT sha256, size, packed FROM bodies WHERE sha256 {among sha256} AND length(packed) <= $1");
     let query = query.int(SMALL).blobs("sha256", wanted.iter().map(|sha256| sha256.0.to_vec()));
     let rows = tx.all::<(Vec<u8>, i32, Vec<u8>)>(query).await?.into_iter();
-    rows.map(|(sha256, size, bytes)| Ok((digest(sha256)?, Packed { size: size as usize, bytes: bytes.into() })))
+    rows.map(|(sha256, size, bytes)| Ok((digest(sha256)?, CompressedBody { size: size as usize, bytes: bytes.into() })))
         .collect()
 }
 
-pub(super) async fn insert(tx: &mut Tx, mut files: Vec<(Digest, &Packed)>) -> sqlx::Result<()> {
+pub(super) async fn insert(tx: &mut Tx, mut files: Vec<(Digest, &CompressedBody)>) -> sqlx::Result<()> {
     // One order avoids deadlocks. The update that does nothing locks a known file against pruning.
     files.sort_unstable_by_key(|(sha256, _)| *sha256);
     files.dedup_by_key(|(sha256, _)| *sha256);

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::{Mode, Query, Store, StoreError, Tx, overrides};
-use crate::overrides::Override;
-use crate::record::Resource;
-use crate::time::Moment;
+use crate::base::time::Moment;
+use crate::model::overrides::Override;
+use crate::model::resource::Resource;
 
 /// What happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]

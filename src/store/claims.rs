@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::fetches::{IN_FORCE, with_files};
 use super::{Mode, Query, Store, StoreError, Tx};
-use crate::record::Resource;
-use crate::time::{Millis, Moment};
+use crate::base::time::{Millis, Moment};
+use crate::model::resource::Resource;
 
 /// One attempt's claim on a file.
 #[derive(Clone, Debug)]

@@ -2,9 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::{Mode, Packed, Query, Store, StoreError, Tx, bodies};
-use crate::record::{Cause, Digest, Fetch, Outcome, Resource, Response, Standing, Version};
-use crate::time::Moment;
+use super::{CompressedBody, Mode, Query, Store, StoreError, Tx, bodies};
+use crate::base::digest::Digest;
+use crate::base::time::Moment;
+use crate::model::file_state::FileState;
+use crate::model::record::{Cause, FetchRecord, Outcome, ResponseSnapshot, Version};
+use crate::model::resource::Resource;
 
 /// All of a [`FetchRow`] but the last, which tells whose record it is.
 const COLUMNS: &str = "f.id, f.fetched_at, f.expires_at, f.outcome, f.cause, f.status, f.address, f.duration_ms, \
@@ -38,23 +41,23 @@ type FetchRow<Key> = (
 
 /// A record with what a decision needs beside it.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct RecordWithBody {
     /// The record.
-    pub fetch: Fetch,
+    pub fetch: FetchRecord,
     /// For a failure, the last definite answer before it.
-    pub earlier: Option<Fetch>,
+    pub earlier: Option<FetchRecord>,
     /// The file of that answer, unless it is large.
-    pub body: Option<Packed>,
+    pub body: Option<CompressedBody>,
 }
 
-impl Stored {
+impl RecordWithBody {
     /// What the record means.
-    pub fn standing(&self) -> Standing {
-        Standing::new(&self.fetch, self.earlier.as_ref())
+    pub fn state(&self) -> FileState {
+        FileState::new(&self.fetch, self.earlier.as_ref())
     }
 
     /// The record of the last definite answer.
-    pub fn basis(&self) -> Option<&Fetch> {
+    pub fn basis(&self) -> Option<&FetchRecord> {
         self.fetch.answer().map(|_| &self.fetch).or(self.earlier.as_ref())
     }
 
@@ -91,7 +94,10 @@ pub enum Order {
 
 impl Store {
     /// The record in force for each file at each time. [`Moment::NEVER`] asks for the current one.
-    pub async fn in_force(&self, wanted: Vec<(Resource, Moment)>) -> Result<Vec<Option<Stored>>, StoreError> {
+    pub async fn records_in_force(
+        &self,
+        wanted: Vec<(Resource, Moment)>,
+    ) -> Result<Vec<Option<RecordWithBody>>, StoreError> {
         let mode = if wanted.iter().all(|(_, at)| *at == Moment::NEVER) { Mode::Read } else { Mode::Scan };
         self.transact(mode, move |tx| {
             Box::pin(async move {
@@ -122,7 +128,7 @@ impl Store {
     }
 
     /// The records with these ids.
-    pub async fn by_ids(&self, ids: Vec<i64>) -> Result<Vec<Option<Stored>>, StoreError> {
+    pub async fn by_ids(&self, ids: Vec<i64>) -> Result<Vec<Option<RecordWithBody>>, StoreError> {
         self.transact(Mode::Scan, move |tx| {
             Box::pin(async move {
                 let found = by_id(tx, ids.clone()).await?;
@@ -139,7 +145,7 @@ impl Store {
         order: Order,
         after: Option<Position>,
         limit: usize,
-    ) -> Result<Vec<Fetch>, StoreError> {
+    ) -> Result<Vec<FetchRecord>, StoreError> {
         let (mut since, mut until) = (filter.since.unwrap_or(Moment(0)), filter.until.unwrap_or(Moment::NEVER));
         let (past, direction, (at, id)) = match order {
             Order::NewestFirst => ("<", "DESC", after.unwrap_or((Moment::NEVER, 0))),
@@ -165,12 +171,12 @@ impl Store {
     }
 
     /// The small files among those of some records.
-    pub async fn small_bodies(&self, wanted: Vec<Digest>) -> Result<HashMap<Digest, Packed>, StoreError> {
+    pub async fn small_bodies(&self, wanted: Vec<Digest>) -> Result<HashMap<Digest, CompressedBody>, StoreError> {
         self.transact(Mode::Scan, |tx| Box::pin(bodies::small(tx, wanted))).await
     }
 
     /// The last definite answer before `fetch` that differs from its own.
-    pub async fn version_before(&self, fetch: &Fetch) -> Result<Option<Fetch>, StoreError> {
+    pub async fn version_before(&self, fetch: &FetchRecord) -> Result<Option<FetchRecord>, StoreError> {
         let query = Query::new(format!(
             "SELECT {COLUMNS}, r.resource FROM fetches f {{response}}
              WHERE f.file_key = $1 AND r.resource = $2 AND f.fetched_at < $3
@@ -198,15 +204,18 @@ pub(super) fn with_files(query: Query, files: &[(Resource, Moment)]) -> Query {
         .ints("at", files.iter().map(|(_, at)| at.0))
 }
 
-async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, Fetch>> {
+async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, FetchRecord>> {
     let query = Query::new(format!("SELECT {COLUMNS}, r.resource FROM fetches f {{response}} WHERE f.id {{among id}}"));
     Ok(read(tx, query.ints("id", ids)).await?.into_iter().map(|fetch| (fetch.id, fetch)).collect())
 }
 
-async fn complete(tx: &mut Tx, fetches: Vec<Option<Fetch>>) -> sqlx::Result<Vec<Option<Stored>>> {
+async fn complete(tx: &mut Tx, fetches: Vec<Option<FetchRecord>>) -> sqlx::Result<Vec<Option<RecordWithBody>>> {
     let earlier = by_id(tx, fetches.iter().flatten().filter_map(|fetch| fetch.basis_id).collect()).await?;
-    let with_earlier =
-        |fetch: Fetch| Stored { earlier: fetch.basis_id.and_then(|id| earlier.get(&id).cloned()), fetch, body: None };
+    let with_earlier = |fetch: FetchRecord| RecordWithBody {
+        earlier: fetch.basis_id.and_then(|id| earlier.get(&id).cloned()),
+        fetch,
+        body: None,
+    };
     let mut all: Vec<_> = fetches.into_iter().map(|fetch| fetch.map(with_earlier)).collect();
     let wanted = all.iter().flatten().filter_map(|stored| Some(stored.version()?.sha256)).collect();
     let bodies = bodies::small(tx, wanted).await?;
@@ -217,15 +226,15 @@ async fn complete(tx: &mut Tx, fetches: Vec<Option<Fetch>>) -> sqlx::Result<Vec<
 }
 
 /// Reads [`COLUMNS`] and then `r.resource`.
-async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Fetch>> {
+async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<FetchRecord>> {
     tx.all::<FetchRow<String>>(query).await?.into_iter().map(|row| fetch(Resource::named(&row.15), row)).collect()
 }
 
-fn fetch<Key>(resource: Resource, row: FetchRow<Key>) -> sqlx::Result<Fetch> {
+fn fetch<Key>(resource: Resource, row: FetchRow<Key>) -> sqlx::Result<FetchRecord> {
     let (id, at, expires_at, outcome, cause, status, address, duration, failing_since, ..) = row;
     let (.., basis_id, superseded, response_id, sha256, truncated, details, _) = row;
     let version = sha256.map(bodies::digest).transpose()?.map(|sha256| Version { sha256, truncated: truncated != 0 });
-    Ok(Fetch {
+    Ok(FetchRecord {
         id,
         resource,
         at,
@@ -239,6 +248,6 @@ fn fetch<Key>(resource: Resource, row: FetchRow<Key>) -> sqlx::Result<Fetch> {
         basis_id,
         superseded: superseded != 0,
         response_id,
-        response: Response::from_json(version, details),
+        response: ResponseSnapshot::from_json(version, details),
     })
 }

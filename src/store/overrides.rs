@@ -2,8 +2,8 @@
 
 use super::changes::{self, Change, Event};
 use super::{Mode, Query, Store, StoreError, Tx};
-use crate::overrides::{Action, Override};
-use crate::time::Moment;
+use crate::base::time::Moment;
+use crate::model::overrides::{Action, Override};
 
 const COLUMNS: &str =
     "id, host, subdomains, path, agent, action, delay_ms, note, created_at, created_by, expires_at, ended_at, ended_by";

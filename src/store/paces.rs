@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Mode, Query, Store, StoreError, Tx};
-use crate::time::Moment;
+use crate::base::time::Moment;
 
 /// A host's new state.
 #[derive(Debug)]

@@ -2,8 +2,8 @@
 
 use super::changes::{self, Change, Event};
 use super::fetches::file_key;
-use super::{Claim, Mode, Packed, Query, Store, StoreError, Tx, bodies, claims};
-use crate::record::Fetch;
+use super::{Claim, CompressedBody, Mode, Query, Store, StoreError, Tx, bodies, claims};
+use crate::model::record::FetchRecord;
 
 /// A fetch to record.
 #[derive(Debug)]
@@ -11,9 +11,9 @@ pub struct NewFetch {
     /// The claim that it was made under, if it needed one.
     pub claim: Option<Claim>,
     /// The record. Its `id` is ignored; a `response_id` of 0 says that the response is new.
-    pub fetch: Fetch,
+    pub fetch: FetchRecord,
     /// Its file, unless the answer before had the same.
-    pub body: Option<Packed>,
+    pub body: Option<CompressedBody>,
     /// What it changed.
     pub event: Option<Event>,
 }
@@ -25,7 +25,7 @@ impl Store {
     }
 
     /// Commits fetches together and returns them with their ids. One that lost its claim comes back `superseded`.
-    pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<Fetch>, StoreError> {
+    pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<FetchRecord>, StoreError> {
         // Without claims, nothing would notice a commit that lands after it was given up, so it is waited for.
         self.transact(if self.is_shared() { Mode::Write } else { Mode::Bulk }, |tx| {
             Box::pin(async move {
@@ -55,7 +55,7 @@ impl Store {
     }
 }
 
-async fn insert_responses(tx: &mut Tx, fetches: Vec<&Fetch>) -> sqlx::Result<()> {
+async fn insert_responses(tx: &mut Tx, fetches: Vec<&FetchRecord>) -> sqlx::Result<()> {
     let versions = || fetches.iter().map(|fetch| fetch.response.version);
     let query = Query::new("INSERT INTO responses (id, resource, details, sha256, truncated) SELECT * FROM {batch}")
         .ints("id", fetches.iter().map(|fetch| fetch.id))
@@ -66,7 +66,7 @@ async fn insert_responses(tx: &mut Tx, fetches: Vec<&Fetch>) -> sqlx::Result<()>
     tx.run(query).await
 }
 
-async fn insert_fetches(tx: &mut Tx, fetches: &[Fetch]) -> sqlx::Result<()> {
+async fn insert_fetches(tx: &mut Tx, fetches: &[FetchRecord]) -> sqlx::Result<()> {
     let query = Query::new(
         "INSERT INTO fetches (id, file_key, fetched_at, expires_at, response_id, basis_id, failing_since, duration_ms,
                               outcome, superseded, status, cause, address)

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::fetches::IN_FORCE;
 use super::{Mode, Query, Store, StoreError, Tx};
-use crate::time::Moment;
+use crate::base::time::Moment;
 
 const BATCH: i64 = 500;
 

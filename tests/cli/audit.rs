@@ -1,6 +1,6 @@
 //! `robotsd audit`.
 
-use robotsd::time::Moment;
+use robotsd::base::time::Moment;
 use serde_json::json;
 
 use crate::assert_has;
@@ -64,7 +64,7 @@ async fn every_way_to_save_visits_gives_the_same_ones() {
 #[tokio::test]
 async fn too_soon_is_as_in_one_call_whatever_the_order_and_the_batches() {
     let (site, service) = (Site::new("User-agent: *\nCrawl-delay: 0.02"), Service::start(&[]).await);
-    let urls: Vec<String> = (0..50).map(|host| site.twin(host, "/")).collect();
+    let urls: Vec<String> = (0..50).map(|host| site.other_host(host, "/")).collect();
     service.check_all(&urls).await;
     let (mut random, now) = (fastrand::Rng::with_seed(9309), Moment::now());
     let visits: Vec<_> =

@@ -32,7 +32,7 @@ async fn history_and_diff_show_a_change_and_look_past_an_outage() {
 async fn history_turns_pages_and_export_writes_every_record() {
     let (site, service) = (Site::new(RULES), Service::start(&[]).await);
     let shell = Shell::at(&service.url);
-    let urls: String = (0..1100).map(|host| site.twin(host, "/\n")).collect();
+    let urls: String = (0..1100).map(|host| site.other_host(host, "/\n")).collect();
     assert_eq!(shell.pipe(urls, "check").await.code, 0);
 
     assert_eq!(shell.run("history --json --all").await.text(0).lines().count(), 1100);
@@ -40,7 +40,7 @@ async fn history_turns_pages_and_export_writes_every_record() {
     shell.run("export -o all.warc.gz").await.says(2, "not compressed");
     assert_eq!(shell.run("export -o all.jsonl").await.text(0), "");
     assert_eq!(shell.read("all.jsonl"), service.get("/v1/export", &[]).await.text());
-    assert_eq!(shell.run(&format!("export {} -o one.warc", site.twin(7, "/"))).await.code, 0);
+    assert_eq!(shell.run(&format!("export {} -o one.warc", site.other_host(7, "/"))).await.code, 0);
     assert!(shell.read("one.warc").starts_with("WARC/1.1") && shell.read("one.warc").matches(RULES).count() == 1);
 }
 

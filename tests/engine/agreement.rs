@@ -1,7 +1,8 @@
 //! The indexed matcher against a plain one.
 
 use proptest::prelude::*;
-use robotsd::robots::{Agent, Robots, Target};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::url::Target;
 
 use crate::seeded;
 

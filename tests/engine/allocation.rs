@@ -3,7 +3,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use robotsd::robots::{Agent, Robots, Target};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::url::Target;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 

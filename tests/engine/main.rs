@@ -2,6 +2,7 @@
 
 mod agreement;
 mod allocation;
+mod layers;
 mod reading;
 mod urls;
 

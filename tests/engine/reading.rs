@@ -1,5 +1,6 @@
-use robotsd::robots::{Agent, AgentError, MAX_FILE_BYTES, Robots, Target};
-use robotsd::time::{DAY, HOUR, Moment};
+use robotsd::base::time::{DAY, HOUR, Moment};
+use robotsd::formats::robots::{Agent, AgentError, MAX_FILE_BYTES, Robots};
+use robotsd::formats::url::Target;
 
 fn allows_as(agent: &str, file: impl AsRef<[u8]>, path: &str) -> bool {
     let url = format!("https://shop.example{path}");

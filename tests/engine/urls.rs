@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use robotsd::robots::{Host, Target, UrlError};
+use robotsd::formats::url::{Host, Target, UrlError};
 
 use crate::seeded;
 

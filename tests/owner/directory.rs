@@ -1,7 +1,7 @@
 //! The directory of crawlers.
 
-use robotsd::directory::{Category, find, search};
-use robotsd::robots::{Agent, Robots};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::owner::directory::{Category, find, search};
 
 #[test]
 fn every_token_is_read_back_as_itself_and_can_be_found() {

@@ -3,10 +3,11 @@
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
-use robotsd::directory::{self, Category};
-use robotsd::generate::{GroupSpec, Spec, SpecError, generate};
-use robotsd::lint::lint;
-use robotsd::robots::{Directive, Pattern, Target};
+use robotsd::formats::robots::{Directive, Pattern};
+use robotsd::formats::url::Target;
+use robotsd::owner::directory::{self, Category};
+use robotsd::owner::generate::{GroupSpec, Spec, SpecError, generate};
+use robotsd::owner::lint::lint;
 use serde_json::{Value, json};
 
 use crate::{allows, delay};

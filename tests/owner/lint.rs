@@ -1,7 +1,7 @@
 //! The linter.
 
-use robotsd::lint::Code::{self, *};
-use robotsd::lint::lint;
+use robotsd::owner::lint::Code::{self, *};
+use robotsd::owner::lint::lint;
 
 use crate::{allows, windows_forms};
 

@@ -1,7 +1,7 @@
 //! The log audit.
 
-use robotsd::logs::{Audit, LogError, Report};
-use robotsd::robots::Robots;
+use robotsd::formats::robots::Robots;
+use robotsd::owner::logs::{Audit, LogError, Report};
 use serde_json::json;
 
 use crate::windows_forms;

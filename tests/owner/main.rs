@@ -6,8 +6,9 @@ mod lint;
 mod logs;
 mod suggestions;
 
-use robotsd::robots::{Agent, Robots, Target};
-use robotsd::time::{Millis, Moment};
+use robotsd::base::time::{Millis, Moment};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::url::Target;
 
 fn allows(robots_txt: &str, agent: &str, path: &str) -> bool {
     let (robots, agent) = (Robots::parse(robots_txt.as_bytes()), Agent::parse(agent).unwrap());

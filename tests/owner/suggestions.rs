@@ -1,6 +1,6 @@
 //! The lines that an audit suggests, judged by what the file means once they are appended.
 
-use robotsd::lint::lint;
+use robotsd::owner::lint::lint;
 
 use crate::logs::{audit, line};
 use crate::{allows, delay};

@@ -1,7 +1,7 @@
 //! The robots meta tag, `X-Robots-Tag` and `Robots-Tag`.
 
 use proptest::prelude::*;
-use robotsd::page::Directives;
+use robotsd::formats::page::Directives;
 use serde_json::{Value, json};
 
 use crate::{VISIT, Visit, header, html, ignored, meta, seeded};

@@ -1,6 +1,6 @@
 //! RSL links.
 
-use robotsd::usage;
+use robotsd::formats::usage;
 use serde_json::json;
 
 use crate::{VISIT, Visit, header, html};

@@ -8,9 +8,10 @@ mod preferences;
 mod tdmrep;
 
 use proptest::test_runner::{Config, RngSeed};
-use robotsd::page::{self, Directives, Header, Site};
-use robotsd::robots::{Agent, Robots, Target};
-use robotsd::usage::{self, Purpose, Source, Stance, TdmRep};
+use robotsd::formats::page::{self, Directives, Header, Site};
+use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::url::Target;
+use robotsd::formats::usage::{self, Purpose, Source, Stance, TdmRep};
 
 /// A page of `https://example.com`, as AcmeBot, which falls back on Acme, sees it at the start of 2027.
 #[derive(Clone, Copy)]

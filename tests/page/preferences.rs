@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use robotsd::robots::Robots;
-use robotsd::usage::{self, Purpose, Source, Statement};
+use robotsd::formats::robots::Robots;
+use robotsd::formats::usage::{self, Purpose, Source, Statement};
 use serde_json::json;
 
 use crate::{VISIT, Visit, header, ignored};

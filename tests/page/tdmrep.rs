@@ -1,6 +1,6 @@
 //! TDMRep in its file, headers and meta tags.
 
-use robotsd::usage::{Purpose, Source, TdmRep};
+use robotsd::formats::usage::{Purpose, Source, TdmRep};
 use serde_json::json;
 
 use crate::{VISIT, Visit, header, ignored};

@@ -1,6 +1,6 @@
 //! Audits against what was answered live.
 
-use robotsd::time::Moment;
+use robotsd::base::time::Moment;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -32,10 +32,11 @@ async fn every_audit_equals_the_answer_that_was_given_live() {
             3..5 => _ = site.serve(Reply::new(random.choice([403, 404, 503]).unwrap(), "")),
             5 => orders.push(
                 service
-                    .order(json!({"host": site.host, "path": path, "action": random.choice(["deny", "allow"])}))
+                    .add_override(json!({"host": site.host, "path": path, "action": random.choice(["deny", "allow"])}))
                     .await,
             ),
-            6 => orders.push(service.order(json!({"host": site.host, "action": "delay", "delay_ms": 50_000})).await),
+            6 => orders
+                .push(service.add_override(json!({"host": site.host, "action": "delay", "delay_ms": 50_000})).await),
             7 | 8 if !orders.is_empty() => {
                 _ = service.delete(&format!("/v1/overrides/{}", orders.remove(0)["id"])).await
             }
@@ -72,7 +73,7 @@ async fn a_visit_is_judged_by_the_record_that_it_cites_and_a_bad_one_spoils_only
     let (site, service) = (Site::new(""), Service::start(&[]).await);
     let before = moment().await;
     let told = service.check(&site.origin).await["fetch_id"].take();
-    let foreign = service.check(&site.twin(1, "/")).await["fetch_id"].take();
+    let foreign = service.check(&site.other_host(1, "/")).await["fetch_id"].take();
     service.refresh(&site.serve(RULES).origin).await;
     let (url, at) = (site.url("/cart"), moment().await);
     let visits = json!([
@@ -92,9 +93,9 @@ async fn a_visit_is_judged_by_the_record_that_it_cites_and_a_bad_one_spoils_only
 #[tokio::test]
 async fn visits_closer_than_the_delay_are_pointed_out_in_any_order() {
     let (site, service) = (Site::new("User-agent: *\nCrawl-delay: 0.5"), Service::start(&[]).await);
-    service.check_all(&[site.url("/"), site.twin(1, "/")]).await;
+    service.check_all(&[site.url("/"), site.other_host(1, "/")]).await;
     let now = Moment::now();
-    let visits = [(site.url("/c"), 700), (site.url("/a"), 0), (site.twin(1, "/"), 10), (site.url("/b"), 500)];
+    let visits = [(site.url("/c"), 700), (site.url("/a"), 0), (site.other_host(1, "/"), 10), (site.url("/b"), 500)];
     let visits = visits.map(|(url, later)| json!({"url": url, "at": now + later}));
     assert_has!(
         service.results("/v1/audits", json!({"visits": visits})).await,

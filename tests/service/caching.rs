@@ -116,7 +116,7 @@ async fn a_refresh_is_refused_within_a_second_of_the_last_fetch() {
 async fn a_small_cache_stays_small_and_falls_back_on_the_database() {
     let site = Site::new(RULES);
     let service = Service::start(&[("cache_size", "64KiB")]).await;
-    let urls: Vec<_> = (0..300).map(|number| site.twin(number, "/cart")).collect();
+    let urls: Vec<_> = (0..300).map(|number| site.other_host(number, "/cart")).collect();
     assert_eq!(service.check_all(&urls).await, {
         assert!(service.metric("cache_bytes").await <= 64 << 10 && service.metric("cache_entries").await < 100);
         service.check_all(&urls).await

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use robotsd::time::Moment;
+use robotsd::base::time::Moment;
 use serde_json::json;
 
 use crate::assert_has;
@@ -15,7 +15,7 @@ async fn survives(service: &Service, fail: impl AsyncFnOnce(), mend: impl AsyncF
     let site = Site::new(RULES);
     let id = service.check(&site.origin).await["fetch_id"].take();
     fail().await;
-    let mut unseen = (1..).map(|number| site.twin(number, "/"));
+    let mut unseen = (1..).map(|number| site.other_host(number, "/"));
     let mut ask_unseen = async || {
         let decision = service.check(&unseen.next().unwrap()).await;
         assert!(decision["verdict"] == "defer" || decision["fetch_id"].is_i64(), "{decision}");
@@ -28,7 +28,7 @@ async fn survives(service: &Service, fail: impl AsyncFnOnce(), mend: impl AsyncF
 
     mend().await;
     eventually("recovery", async || has(&ask_unseen().await, &json!({"verdict": "allow", "stale": null}))).await;
-    assert_has!(service.permit(&site.twin(0, "/")).await, {"verdict": "allow"});
+    assert_has!(service.permit(&site.other_host(0, "/")).await, {"verdict": "allow"});
     assert_has!(service.get(&format!("/v1/fetches/{id}"), &[]).await.json(), {"origin": site.origin});
 }
 
@@ -124,7 +124,8 @@ async fn an_override_that_waits_for_the_database_dates_from_after_the_wait() {
         drop(lock);
         released
     };
-    let (made, released) = tokio::join!(service.order(json!({"host": "a.localhost", "action": "deny"})), release);
+    let (made, released) =
+        tokio::join!(service.add_override(json!({"host": "a.localhost", "action": "deny"})), release);
     assert!(made["created_at"].as_str().unwrap().parse::<Moment>().unwrap() >= released);
 }
 
@@ -158,7 +159,8 @@ async fn a_kill_during_writes_loses_no_record_that_was_cited_and_refetches_nothi
     let (site, mut service) = (Site::new(RULES), Service::start(&[]).await);
     let (mut answered, mut next) = (Vec::new(), 0..);
     for _ in 0..4 {
-        let mut batch = |size| next.by_ref().take(size).map(|number| site.twin(number, "/cart")).collect::<Vec<_>>();
+        let mut batch =
+            |size| next.by_ref().take(size).map(|number| site.other_host(number, "/cart")).collect::<Vec<_>>();
         let (awaited, unattended) = (batch(20), batch(100));
         service.results("/v1/check", json!({"urls": unattended[..50], "wait_ms": 0})).await;
         answered.extend(awaited.clone().into_iter().zip(service.check_all(&awaited).await));
@@ -204,7 +206,7 @@ async fn permits_go_on_when_the_statistics_date_from_an_idle_night() {
     for statement in [unattended, busy_day, last_row, sweep, "VACUUM ANALYZE paces", busy_day] {
         service.database.execute(statement).await;
     }
-    let urls: Vec<_> = (0..2000).map(|number| site.twin(number, "/")).collect();
+    let urls: Vec<_> = (0..2000).map(|number| site.other_host(number, "/")).collect();
     let decisions = service.results("/v1/permits", json!({"urls": urls})).await;
     let refused = decisions.as_array().unwrap().iter().find(|decision| decision["permit"].is_null());
     assert_eq!(refused, None);

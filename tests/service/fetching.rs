@@ -160,11 +160,12 @@ async fn redirects_are_recorded_and_count_only_for_the_origin_asked() {
 async fn ten_redirects_are_followed_and_eleven_are_not() {
     let site = Site::new("");
     site.serve_at("/0", RULES)
-        .behave("/robots.txt", |request| Reply::redirect(&format!("/{}", Site::twin_of(request) - 1)));
+        .behave("/robots.txt", |request| Reply::redirect(&format!("/{}", Site::host_number(request) - 1)));
     for hop in 1..11 {
         site.serve_at(&format!("/{hop}"), Reply::redirect(&format!("/{}", hop - 1)));
     }
-    let decisions = Service::start(&[]).await.check_all(&[site.twin(10, "/cart"), site.twin(11, "/cart")]).await;
+    let decisions =
+        Service::start(&[]).await.check_all(&[site.other_host(10, "/cart"), site.other_host(11, "/cart")]).await;
     assert_has!(json!(decisions), [{"reason": "rule"}, {"cause": "redirects"}]);
 }
 

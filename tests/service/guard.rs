@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use robotsd::fetch::{Egress, Failure, Fetcher, Guard, LookupError};
-use robotsd::record::Cause;
+use robotsd::fetch::{FetchConfig, Fetcher, Guard, LookupError};
+use robotsd::model::attempt::Failure;
+use robotsd::model::record::Cause;
 use serde_json::json;
 
 use crate::assert_has;
@@ -18,7 +19,7 @@ const INSIDE: [u8; 4] = [127, 0, 0, 2];
 fn fetcher(lookup: impl Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync + 'static) -> Fetcher {
     let guard = Guard::new(vec![IpAddr::from(OUTSIDE).into()]);
     let (timeout, lookup) = (Duration::from_secs(2), Arc::new(lookup));
-    Fetcher::new(Egress {
+    Fetcher::new(FetchConfig {
         user_agent: "a".into(),
         timeout,
         guard,
@@ -34,7 +35,7 @@ fn fetcher(lookup: impl Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sy
 async fn by_default_loopback_is_never_dialled_and_no_override_changes_that() {
     let site = Site::new("");
     let service = Service::start(&[("allow_networks", "")]).await;
-    service.order(json!({"host": site.host, "action": "allow"})).await;
+    service.add_override(json!({"host": site.host, "action": "allow"})).await;
     for origin in [site.origin.clone(), format!("http://127.0.0.1:{}", site.port)] {
         assert_has!(service.check(&origin).await, {"verdict": "deny", "reason": "blocked_address"});
         assert_has!(service.records(&origin).await, [{"outcome": "blocked"}]);

@@ -24,12 +24,12 @@ async fn follow(service: &Service, cursor: &mut Option<String>) -> Vec<Value> {
 #[tokio::test]
 async fn pages_of_history_neither_skip_nor_repeat_while_records_arrive() {
     let (site, service) = (Site::new(""), Service::start(&[]).await);
-    let decisions = service.check_all(&(0..50).map(|number| site.twin(number, "/")).collect::<Vec<_>>()).await;
+    let decisions = service.check_all(&(0..50).map(|number| site.other_host(number, "/")).collect::<Vec<_>>()).await;
     let (mut listed, mut page) = (Vec::new(), service.get("/v1/fetches", &[("limit", "7")]).await.json());
     loop {
         listed.extend(page["items"].as_array().unwrap().clone());
         let Some(cursor) = page["next_cursor"].as_str() else { break };
-        service.check(&site.twin(100 + listed.len(), "/")).await;
+        service.check(&site.other_host(100 + listed.len(), "/")).await;
         page = service.get("/v1/fetches", &[("limit", "7"), ("cursor", cursor)]).await.json();
     }
     assert!(listed.iter().rev().map(|record| record["fetched_at"].as_str()).is_sorted());
@@ -43,7 +43,7 @@ async fn history_is_filtered_by_origin_time_and_outcome() {
     let (site, service) = (Site::new(Reply::new(500, "")), Service::start(&[]).await);
     service.check(&site.origin).await;
     let between = moment().await;
-    service.check(&site.serve(RULES).twin(1, "/")).await;
+    service.check(&site.serve(RULES).other_host(1, "/")).await;
     let listed = async |query: &[(&str, &str)]| service.get("/v1/fetches", query).await.json()["items"].take();
     for query in [("url", &*site.url("/any")), ("until", &between), ("outcome", "unreachable")] {
         assert_has!(listed(&[query]).await, [{"status": 500, "cause": "status"}]);
@@ -114,7 +114,10 @@ async fn an_export_holds_every_record_and_file_in_both_forms() {
     let service = Service::start(&[]).await;
     service
         .check_all(
-            &(0..520).map(|number| site.twin(number, "/")).chain([odd.origin.clone(), down.origin]).collect::<Vec<_>>(),
+            &(0..520)
+                .map(|number| site.other_host(number, "/"))
+                .chain([odd.origin.clone(), down.origin])
+                .collect::<Vec<_>>(),
         )
         .await;
 
@@ -144,9 +147,9 @@ async fn pruning_keeps_what_an_audit_inside_the_period_needs() {
     follow(&service, &mut start).await;
     let first = service.check(&site.origin).await["fetch_id"].take();
     let early = moment().await;
-    let ended = service.order(json!({"host": "a.localhost", "action": "deny"})).await["id"].take();
+    let ended = service.add_override(json!({"host": "a.localhost", "action": "deny"})).await["id"].take();
     service.delete(&format!("/v1/overrides/{ended}")).await;
-    let live = service.order(json!({"host": site.host, "path": "/ban", "action": "deny"})).await;
+    let live = service.add_override(json!({"host": site.host, "path": "/ban", "action": "deny"})).await;
     let basis = service.refresh(&site.serve(RULES).origin).await["id"].take();
     site.serve(Reply::new(503, ""));
     service.refresh(&site.origin).await;

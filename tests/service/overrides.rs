@@ -1,6 +1,6 @@
 //! Overrides, from making them to their effect.
 
-use robotsd::time::Moment;
+use robotsd::base::time::Moment;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -10,15 +10,15 @@ use crate::support::*;
 async fn a_deny_covers_whole_labels_beats_an_allow_and_needs_no_fetch() {
     let site = Site::new("");
     let mut service = Service::start(&[]).await;
-    service.order(json!({"host": site.host, "action": "allow"})).await;
-    let made = service.order(json!({"host": format!("{}.", site.host.to_uppercase()), "action": "deny"})).await;
+    service.add_override(json!({"host": site.host, "action": "allow"})).await;
+    let made = service.add_override(json!({"host": format!("{}.", site.host.to_uppercase()), "action": "deny"})).await;
     assert_has!(made, {"host": site.host, "subdomains": true});
     service.restart().await;
     for url in [site.origin.clone(), site.origin.replace("://", "://a.b.")] {
         assert_has!(service.permit(&url).await, {"verdict": "deny", "reason": "override", "override_id": made["id"]});
     }
     assert_eq!(site.hits(), 0);
-    assert_has!(service.check(&site.twin(1, "/")).await, {"verdict": "allow"});
+    assert_has!(service.check(&site.other_host(1, "/")).await, {"verdict": "allow"});
 }
 
 #[tokio::test]
@@ -26,9 +26,9 @@ async fn an_allow_holds_only_for_its_path_and_agent_and_even_in_an_outage() {
     let (site, down) = (Site::new("User-agent: *\nDisallow: /\nCrawl-delay: 4"), Site::new(Reply::new(500, "")));
     let service = Service::start(&[]).await;
     service
-        .order(json!({"host": site.host, "action": "allow", "path": "/caf%c3%a9/*.pdf$", "agent": "OwlBot/2"}))
+        .add_override(json!({"host": site.host, "action": "allow", "path": "/caf%c3%a9/*.pdf$", "agent": "OwlBot/2"}))
         .await;
-    service.order(json!({"host": down.host, "action": "allow"})).await;
+    service.add_override(json!({"host": down.host, "action": "allow"})).await;
     let urls = [
         site.url("/café/menu.pdf"),
         site.url("/café/"),
@@ -47,13 +47,13 @@ async fn a_delay_replaces_the_default_and_only_lengthens_the_sites() {
     let (bare, slow) = (Site::new(""), Site::new("User-agent: *\nCrawl-delay: 5"));
     let service = Service::start(&[("default_delay", "1h")]).await;
     for host in [&bare.host, &slow.host] {
-        service.order(json!({"host": host, "action": "delay", "delay_ms": 0})).await;
+        service.add_override(json!({"host": host, "action": "delay", "delay_ms": 0})).await;
     }
     for _ in 0..2 {
         assert_has!(service.results("/v1/permits", json!({"urls": [bare.origin], "lease_ms": 0})).await, [{"verdict": "allow"}]);
     }
     assert_has!(service.check(&slow.origin).await, {"crawl_delay_ms": 5000});
-    service.order(json!({"host": slow.host, "action": "delay", "delay_ms": 9000})).await;
+    service.add_override(json!({"host": slow.host, "action": "delay", "delay_ms": 9000})).await;
     assert_has!(service.check(&slow.origin).await, {"crawl_delay_ms": 9000});
 }
 
@@ -63,7 +63,7 @@ async fn subdomains_under_a_delay_count_as_one_host_and_keep_their_older_permits
     let [early, first, second] = ["early", "a", "b"].map(|label| site.origin.replace("://", &format!("://{label}.")));
     assert_has!(service.permit(&early).await, {"verdict": "allow"});
     let joining = json!({"host": site.host, "subdomains": true, "action": "delay", "delay_ms": 60_000});
-    let joining = service.order(joining).await["id"].take();
+    let joining = service.add_override(joining).await["id"].take();
     let decisions = [service.permit(&early).await, service.permit(&first).await, service.permit(&second).await];
     assert_has!(json!(decisions), [{"reason": "paced"}, {"verdict": "allow"}, {"reason": "paced"}]);
     assert_has!(service.get("/v1/pace", &[("host", &format!("b.{}", site.host))]).await.json(), {"host": format!("*.{}", site.host), "delay_ms": 60_000});
@@ -80,8 +80,8 @@ async fn subdomains_under_a_delay_count_as_one_host_and_keep_their_older_permits
 #[tokio::test]
 async fn an_override_ends_by_expiry_or_deletion_and_its_record_stays() {
     let (site, service) = (Site::new(""), Service::start(&[]).await);
-    let lasting = service.order(json!({"host": site.host, "action": "deny"})).await["id"].take();
-    service.order(json!({"host": site.host, "action": "deny", "expires_at": Moment::now() + 2000})).await;
+    let lasting = service.add_override(json!({"host": site.host, "action": "deny"})).await["id"].take();
+    service.add_override(json!({"host": site.host, "action": "deny", "expires_at": Moment::now() + 2000})).await;
     let ended = service.delete(&format!("/v1/overrides/{lasting}")).await.json();
     assert_eq!(service.delete(&format!("/v1/overrides/{lasting}")).await.json(), ended);
     eventually("the expiry", async || service.check(&site.origin).await["allowed"] == true).await;

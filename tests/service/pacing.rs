@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use robotsd::time::{DAY, HOUR, Moment};
+use robotsd::base::time::{DAY, HOUR, Moment};
 use serde_json::json;
 
 use crate::assert_has;
@@ -37,7 +37,7 @@ async fn many_crawlers_never_come_closer_than_the_delay() {
 async fn overlapping_batches_grant_each_host_exactly_once() {
     let site = Site::new("");
     let (a, b) = Service::pair(&[]).await;
-    let urls: Vec<_> = (0..100).map(|number| site.twin(number, "/")).collect();
+    let urls: Vec<_> = (0..100).map(|number| site.other_host(number, "/")).collect();
     tokio::join!(a.check_all(&urls), b.check_all(&urls));
     let ask = async |number: u64| {
         let mut urls = urls.clone();
@@ -107,11 +107,11 @@ async fn outside_the_visit_time_permits_wait_and_checks_do_not() {
 async fn idle_paces_are_swept_and_busy_ones_stay() {
     let site = Site::new("");
     let mut service = Service::start(&[]).await;
-    service.results("/v1/permits", json!({"urls": [site.twin(1, "/"), site.twin(2, "/")]})).await;
+    service.results("/v1/permits", json!({"urls": [site.other_host(1, "/"), site.other_host(2, "/")]})).await;
     service.database.execute("UPDATE paces SET idle_at = 1 WHERE host LIKE 'n1-%'").await;
     service.restart().await;
     eventually("the sweep", async || service.database.number("SELECT count(*) FROM paces").await == 1).await;
-    assert_has!(service.permit(&site.twin(2, "/")).await, {"reason": "paced"});
+    assert_has!(service.permit(&site.other_host(2, "/")).await, {"reason": "paced"});
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ const RESERVED: &str = r#"[{"location": "/paid", "tdm-reservation": 1}]"#;
 async fn a_refused_purpose_is_denied_in_checks_permits_evaluation_and_audits() {
     let robots_txt = "User-agent: *\nContent-Usage: /news/ train-ai=n\n";
     let (site, service) = (Site::new(robots_txt), Service::start(&[]).await);
-    service.order(json!({"host": site.host, "action": "allow"})).await;
+    service.add_override(json!({"host": site.host, "action": "allow"})).await;
     let (urls, refused) =
         ([site.url("/news/1")], json!([{"verdict": "deny", "reason": "usage", "usage_source": "content_usage"}]));
     for path in ["/v1/check", "/v1/permits"] {

@@ -1,7 +1,7 @@
 //! Data from every release stays whole. Each folder of `tests/releases` has, per database, a dump with every kind of
 //! record and the answers that its release gave from it. Add a folder for each release, and never edit one.
 
-use robotsd::record::Digest;
+use robotsd::base::digest::Digest;
 use serde_json::Value;
 
 use crate::support::*;

@@ -17,13 +17,13 @@ async fn replicas_that_start_together_migrate_and_share_fetches_also_through_pgb
         let url = if through_bouncer { database.url_via(bouncer.parse().unwrap()) } else { database.url.to_string() };
         let settings = [("database_url", url.as_str())];
         let replicas = join_all([(); 3].map(|()| Service::on(database.clone(), &settings))).await;
-        let urls: Vec<_> = (0..60).map(|number| site.twin(number, "/")).collect();
+        let urls: Vec<_> = (0..60).map(|number| site.other_host(number, "/")).collect();
         let answers = join_all(replicas.iter().map(|replica| replica.check_all(&urls))).await;
         assert!(answers[0] == answers[1] && answers[1] == answers[2] && site.hits() == 60);
 
         let permits = join_all(replicas.iter().map(|replica| replica.permit(&urls[0]))).await;
         assert_eq!(permits.iter().filter(|decision| decision["allowed"] == true).count(), 1);
-        replicas[0].order(json!({"host": site.host, "action": "deny"})).await;
+        replicas[0].add_override(json!({"host": site.host, "action": "deny"})).await;
         eventually("the override", async || replicas[2].check(&site.origin).await["reason"] == "override").await;
         assert!(replicas.iter().all(|replica| !replica.log().contains("ERROR")));
     }
@@ -64,7 +64,7 @@ async fn a_replica_that_was_cut_off_says_so_and_then_catches_up() {
     relay.set(Flow::Cut);
     first.refresh(&changing.serve(RULES).origin).await;
     first.refresh(&recovering.serve("").origin).await;
-    first.order(json!({"host": banned.host, "action": "deny"})).await;
+    first.add_override(json!({"host": banned.host, "action": "deny"})).await;
     eventually("the stale mark", async || second.check(&urls[0]).await["stale"] == true).await;
     relay.set(Flow::Open);
     let current = json!([{"reason": "rule", "stale": null}, {"reason": "override"}, {"verdict": "allow"}]);
@@ -77,9 +77,9 @@ async fn a_replica_that_was_cut_off_says_so_and_then_catches_up() {
 async fn a_replica_that_has_not_yet_heard_of_a_shared_pace_respects_its_permit() {
     let (site, (informed, other)) = (Site::new(""), Service::pair(&[]).await);
     for number in 0..5 {
-        let (url, host) = (site.twin(number, "/"), format!("n{number}-{}", site.host));
+        let (url, host) = (site.other_host(number, "/"), format!("n{number}-{}", site.host));
         tokio::join!(informed.check(&url), other.check(&url));
-        informed.order(json!({"host": host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
+        informed.add_override(json!({"host": host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
         assert_has!(informed.permit(&url).await, {"verdict": "allow"});
         assert_has!(other.permit(&url).await, {"reason": "paced"});
     }

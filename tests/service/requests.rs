@@ -200,7 +200,7 @@ async fn the_committed_openapi_document_is_the_one_served() {
     let served = service.get("/openapi.json", &[]).await;
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json");
     if std::env::var_os("UPDATE_OPENAPI").is_some() {
-        std::fs::write(path, robotsd::api::openapi().to_pretty_json().unwrap() + "\n").unwrap();
+        std::fs::write(path, robotsd::server::openapi().to_pretty_json().unwrap() + "\n").unwrap();
     }
     let committed: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     assert!(served.json() == committed, "run: UPDATE_OPENAPI=1 cargo test --test service openapi");

@@ -34,15 +34,26 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
 /// A time that lies strictly between what came before the call and what comes after.
 pub async fn moment() -> String {
     sleep(3).await;
-    let now = robotsd::time::Moment::now();
+    let now = robotsd::base::time::Moment::now();
     sleep(3).await;
     now.to_string()
+}
+
+/// Whether the API has a field of this name.
+fn is_known_field(name: &str) -> bool {
+    include_str!("../../openapi/openapi.json").contains(&format!("\"{name}\": {{"))
 }
 
 /// Whether `actual` has all that `wanted` lists. A wanted null stands for a field that is left out.
 pub fn has(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
-        (_, Value::Object(fields)) => fields.iter().all(|(name, wanted)| has(&actual[name], wanted)),
+        (_, Value::Object(fields)) => fields.iter().all(|(name, wanted)| {
+            assert!(
+                !wanted.is_null() || is_known_field(name),
+                "no answer has a field {name}, so it is always left out"
+            );
+            has(&actual[name], wanted)
+        }),
         (Value::Array(actual), Value::Array(wanted)) => {
             actual.len() == wanted.len() && actual.iter().zip(wanted).all(|(actual, wanted)| has(actual, wanted))
         }

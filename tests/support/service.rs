@@ -193,7 +193,7 @@ impl Service {
     }
 
     /// Makes an override of `fields` and a note.
-    pub async fn order(&self, mut fields: Value) -> Value {
+    pub async fn add_override(&self, mut fields: Value) -> Value {
         fields["note"] = "agreed by mail".into();
         self.post("/v1/overrides", fields).await.json()
     }

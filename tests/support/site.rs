@@ -116,12 +116,12 @@ impl Site {
     }
 
     /// A URL of another host, of a registrable domain of its own, that is served in the same way.
-    pub fn twin(&self, number: usize, path: &str) -> String {
+    pub fn other_host(&self, number: usize, path: &str) -> String {
         format!("http://n{number}-{}:{}{path}", self.host, self.port)
     }
 
-    /// The number of the twin that a request was for.
-    pub fn twin_of(request: &Request) -> usize {
+    /// The number of the other host that a request was for.
+    pub fn host_number(request: &Request) -> usize {
         request.headers["host"][1..].split('-').next().unwrap().parse().unwrap()
     }
 

@@ -1,6 +1,6 @@
 //! The kinds of list, and the names and looks of their columns.
 
-use crate::robots::Host;
+use crate::formats::url::Host;
 
 const URL: &[&str] = &["url", "urls", "uri", "link", "links", "address", "loc", "href", "page", "pages"];
 const TIME: &[&str] = &["at", "time", "timestamp", "datetime", "when", "ts", "date"];

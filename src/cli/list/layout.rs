@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::fields::{Field, joined, split, trim};
 use super::kind::{Kind, find_column, is_time};
 use super::lines::{Line, Lines};
-use crate::overrides::Action;
+use crate::model::overrides::Action;
 
 /// How many lines one quoted field may run on.
 const MAX_FIELD_LINES: usize = 32;

@@ -1,0 +1,159 @@
+//! How two versions of a robots.txt differ in what they say to each agent. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+use crate::base::time::{DAY, HOUR, Millis, Moment};
+use crate::formats::robots::timing::{Rate, Window};
+use crate::formats::robots::{AgentRules, Key, Robots, Rule};
+use crate::formats::url::Target;
+use crate::formats::usage;
+
+/// Many agents that share many rules make the comparison quadratic, so it stops after this much work.
+const BUDGET: usize = 1 << 30;
+const COST_PER_LISTED_BYTE: usize = 256;
+/// How many rules a summary names.
+const SUMMARY_RULES: usize = 5;
+
+/// The differences in meaning between two files. Comments, order and spelling do not count.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    /// The agents that are told something else. `*` stands for all that neither file names.
+    pub agents: Vec<AgentChange>,
+    /// For a tdmrep.json: its reservations differ.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reservations_changed: bool,
+    /// The files are too large to compare for every agent. They count as changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+impl Comparison {
+    /// Whether the files are known to say the same.
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty() && !self.reservations_changed && !self.incomplete
+    }
+}
+
+/// What changed for one agent.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AgentChange {
+    /// The name as a file spells it.
+    #[schema(example = "ExampleBot")]
+    pub agent: String,
+    /// The change in words.
+    #[schema(example = "ExampleBot lost /shop; its delay went from 1 s to 10 s")]
+    pub summary: String,
+    /// Rules that only the later file gives it.
+    pub added: Vec<Rule<'static>>,
+    /// Rules that only the earlier file gave it.
+    pub removed: Vec<Rule<'static>>,
+    /// Its delay before, at noon UTC.
+    pub delay_before_ms: Option<i64>,
+    /// Its delay after, at noon UTC.
+    pub delay_after_ms: Option<i64>,
+}
+
+/// Compares what two files say to each agent that either names.
+pub fn robots(before: &Robots, after: &Robots) -> Comparison {
+    let names = before.names().chain(after.names()).chain(["*".into()]);
+    let mut names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
+    // The agent `bot` obeys both `bot A` and `bot B`, and so fares unlike either.
+    let mut seen = BTreeSet::new();
+    let first_words = names.keys().filter_map(|name| Some(name.split_once([' ', '\t'])?.0));
+    let shared: Vec<String> = first_words.filter(|word| !seen.insert(*word)).map(String::from).collect();
+    for word in shared {
+        names.entry(word.clone()).or_insert(word.into());
+    }
+    let (mut comparison, mut spent) = (Comparison::default(), 0);
+    for name in names.values() {
+        if spent > BUDGET {
+            comparison.incomplete = true;
+            break;
+        }
+        let (old, new) = (before.for_name(name), after.for_name(name));
+        let bytes = |rules: &AgentRules<'_, '_>| {
+            rules
+                .rules()
+                .map(|rule| 16 + rule.pattern.len())
+                .chain(rules.records().map(|record| 16 + record.value.len()))
+                .sum::<usize>()
+        };
+        spent +=
+            COST_PER_LISTED_BYTE * (bytes(&old) + bytes(&new)) + 8 * (before.selection_cost() + after.selection_cost());
+        comparison.agents.extend(agent_change(name, &old, &new));
+    }
+    comparison
+}
+
+fn agent_change(agent: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<AgentChange> {
+    let (added, removed) = (only_in(new, old), only_in(old, new));
+    let [delay_before_ms, delay_after_ms] = [old, new].map(|rules| rules.delay(Moment(DAY + 12 * HOUR)));
+    let effects = added.iter().chain(&removed).take(4 * SUMMARY_RULES).filter_map(|rule| effect(rule, old, new));
+    let mut parts: Vec<String> = effects.take(SUMMARY_RULES).collect();
+    let colon = if parts.is_empty() { ":" } else { "" };
+    if let more @ 1.. = added.len() + removed.len() - parts.len() {
+        let other = if parts.is_empty() { "" } else { " other" };
+        parts.push(format!("{more}{other} {} changed", if more == 1 { "rule" } else { "rules" }));
+    }
+    if delay_before_ms != delay_after_ms {
+        parts.push(format!("its delay went from {} to {}", seconds(delay_before_ms), seconds(delay_after_ms)));
+    }
+    if hours(old) != hours(new) {
+        parts.push("its visit times or timed rates changed".into());
+    }
+    let preferences = |rules: &AgentRules<'_, '_>| {
+        usage::statements(rules.records()).map(usage::Statement::meaning).collect::<BTreeSet<_>>()
+    };
+    if preferences(old) != preferences(new) {
+        parts.push("its usage preferences changed".into());
+    }
+    let summary = format!("{agent}{colon} {}", parts.join("; "));
+    (!parts.is_empty()).then(|| AgentChange {
+        agent: agent.into(),
+        summary,
+        added,
+        removed,
+        delay_before_ms,
+        delay_after_ms,
+    })
+}
+
+fn only_in(these: &AgentRules<'_, '_>, others: &AgentRules<'_, '_>) -> Vec<Rule<'static>> {
+    let mut seen: foldhash::HashSet<_> = others.rules().map(|rule| Rule { line: 0, ..rule }).collect();
+    these.rules().filter(|rule| seen.insert(Rule { line: 0, ..rule.clone() })).map(Rule::into_owned).collect()
+}
+
+/// Says "lost" or "gained" only where a path that the rule matches shows it.
+fn effect(rule: &Rule<'_>, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<String> {
+    let path = rule.pattern.trim_end_matches('$').replace('*', "");
+    let url = format!(
+        "{}/{}",
+        rule.origin.as_deref().unwrap_or("https://example.com"),
+        path.strip_prefix('/').unwrap_or(&path)
+    );
+    let pattern = &rule.pattern[..rule.pattern.len().min(200)];
+    match Target::parse(&url).map(|target| (old.check(&target).allowed(), new.check(&target).allowed())) {
+        Ok((true, false)) => Some(format!("lost {pattern}")),
+        Ok((false, true)) => Some(format!("gained {pattern}")),
+        _ => None,
+    }
+}
+
+/// The windows of the day that limit an agent, each with its rate's delay if it has one.
+fn hours(rules: &AgentRules<'_, '_>) -> BTreeSet<(Window, Option<Millis>)> {
+    let windows = rules.records().filter_map(|record| match record.key {
+        Key::VisitTime => Some((Window::parse(record.value)?, None)),
+        Key::RequestRate => Rate::parse(record.value).and_then(|rate| Some((rate.window?, Some(rate.delay)))),
+        _ => None,
+    });
+    windows.collect()
+}
+
+fn seconds(delay: Option<Millis>) -> String {
+    delay.map_or("none".into(), |delay| format!("{} s", delay as f64 / 1000.0))
+}

@@ -1,0 +1,174 @@
+//! Adds up what a site, a page's headers and its HTML say, in that order. Its size does not grow with the page.
+
+use super::links::Links;
+use super::term::{Flag, Limit, PREVIEWS, Term};
+use super::{Directives, Ignored, LicenseSource, Restriction, Site};
+use crate::base::time::Moment;
+use crate::formats::robots::Agent;
+use crate::formats::url::Target;
+use crate::formats::usage::{self, Purpose, Source, Stance, Usage};
+
+const MAX_IGNORED: usize = 20;
+const MAX_IGNORED_BYTES: usize = 100;
+
+/// How a directive addresses the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Audience<'a> {
+    Everyone,
+    Named(&'a str),
+}
+
+pub(super) struct Reading<'a> {
+    pub agent: &'a Agent,
+    pub links: Links,
+    pub revisit_after_days: Option<u32>,
+    /// At most one for each directive, source and audience.
+    terms: Vec<(Term, Source, Audience<'a>)>,
+    usage: Usage,
+    reservation: Option<(bool, Source)>,
+    ignored: Vec<Ignored>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(agent: &'a Agent) -> Self {
+        Self {
+            agent,
+            links: Links::default(),
+            revisit_after_days: None,
+            terms: Vec::new(),
+            usage: Usage::default(),
+            reservation: None,
+            ignored: Vec::new(),
+        }
+    }
+
+    pub fn site(&mut self, site: Site<'_>, target: &Target<'_>) {
+        if let Some(robots) = site.robots {
+            let rules = robots.for_agent(self.agent);
+            for (source, usage) in usage::declared(&rules, target) {
+                self.usage(usage, source);
+            }
+            // Consent covers only what may be crawled. A refusal stands, as it does in checks.
+            if !rules.check(target).allowed() {
+                for purpose in Purpose::ALL {
+                    if self.usage.get(purpose) == Stance::Allow {
+                        *self.usage.get_mut(purpose) = Stance::Unknown;
+                    }
+                }
+            }
+            usage::licenses(robots, &rules).iter().for_each(|url| self.links.license(url, LicenseSource::RobotsTxt));
+        }
+        if let Some(entry) = site.tdmrep.and_then(|tdmrep| tdmrep.find(target)) {
+            self.reservation = entry.reserved.map(|reserved| (reserved, Source::Tdmrep));
+            entry.policy.iter().for_each(|policy| self.links.policy(policy, Source::Tdmrep));
+        }
+    }
+
+    /// How a name in a meta tag or header addresses the agent, if it does.
+    pub fn audience(&self, name: &str) -> Option<Audience<'a>> {
+        let name = name.split_once('/').map_or(name, |(product, _version)| product);
+        if name == "*" || name.eq_ignore_ascii_case("robots") {
+            return Some(Audience::Everyone);
+        }
+        self.agent.names().find(|own| own.eq_ignore_ascii_case(name)).map(Audience::Named)
+    }
+
+    pub fn add(&mut self, term: Term, source: Source, audience: Audience<'a>) {
+        for (known, ..) in self.terms.iter_mut().filter(|known| known.1 == source && known.2 == audience) {
+            match (known, term) {
+                (Term::Limit(known, least), Term::Limit(limit, value)) if *known == limit => {
+                    *least = value.min(*least);
+                    return;
+                }
+                (known, _) if *known == term => return,
+                _ => {}
+            }
+        }
+        self.terms.push((term, source, audience));
+    }
+
+    pub fn usage(&mut self, usage: Usage, source: Source) {
+        self.usage = self.usage.and(usage);
+        for purpose in Purpose::ALL.into_iter().filter(|&purpose| usage.get(purpose) == Stance::Deny) {
+            self.add(Term::Refusal(purpose), source, Audience::Everyone);
+        }
+    }
+
+    /// A later source replaces an earlier one, even to lift a reservation. Within a source a reservation wins.
+    pub fn tdm_reservation(&mut self, value: &str, source: Source) {
+        match usage::reservation(value) {
+            Some(_) if self.reservation == Some((true, source)) => {}
+            Some(reserved) => self.reservation = Some((reserved, source)),
+            None => self.ignore_value("tdm-reservation", value, source),
+        }
+    }
+
+    pub fn ignore(&mut self, text: &str, source: Source) {
+        let text = shortened(text);
+        if !text.is_empty()
+            && self.ignored.len() < MAX_IGNORED
+            && !self.ignored.iter().any(|known| known.source == source && known.text == text)
+        {
+            self.ignored.push(Ignored { text: text.to_owned(), source });
+        }
+    }
+
+    pub fn ignore_value(&mut self, name: &str, value: &str, source: Source) {
+        self.ignore(&[name, ": ", shortened(value)].concat(), source);
+    }
+
+    pub fn finish(mut self, target: &Target<'_>, now: Moment) -> Directives {
+        if let Some((true, source)) = self.reservation {
+            self.usage(Usage::RESERVED, source);
+        }
+        let terms = || self.terms.iter().map(|(term, ..)| *term);
+        let has = |flag: Flag| terms().any(|term| term == Term::Flag(flag));
+        let least = |wanted: Limit| {
+            let value = |term: Term| match term {
+                Term::Limit(limit, value) if limit == wanted => Some(value),
+                _ => None,
+            };
+            terms().filter_map(value).min()
+        };
+        let snippet = !has(Flag::NoSnippet) && least(Limit::Snippet) != Some(0);
+        let length = |limit: Limit| if snippet { u32::try_from(least(limit)?).ok() } else { Some(0) };
+        let unavailable_after = least(Limit::UnavailableAfter).map(Moment);
+        let available = unavailable_after.is_none_or(|end| now <= end);
+        let tdm_reservation = self.reservation.map(|(reserved, _)| reserved);
+        let (licenses, policy) = self.links.resolve(target);
+        Directives {
+            index: available && !has(Flag::NoIndex),
+            follow: !has(Flag::NoFollow),
+            snippet,
+            archive: !has(Flag::NoArchive),
+            cache: !has(Flag::NoCache),
+            translate: !has(Flag::NoTranslate),
+            image_index: !has(Flag::NoImageIndex),
+            image_ai: !has(Flag::NoImageAi) && !has(Flag::NoAi),
+            index_if_embedded: (available && has(Flag::NoIndex) && has(Flag::IndexIfEmbedded)).then_some(true),
+            max_snippet: length(Limit::Snippet),
+            max_image_preview: least(Limit::ImagePreview).map(|size| PREVIEWS[size as usize].1),
+            max_video_preview: length(Limit::VideoPreview),
+            unavailable_after,
+            revisit_after_days: self.revisit_after_days,
+            usage: if has(Flag::NoAi) { self.usage.and(Usage::RESERVED) } else { self.usage },
+            tdm_reservation,
+            tdm_policy: policy.filter(|_| tdm_reservation != Some(false)),
+            licenses,
+            restrictions: self.terms.iter().filter(|(term, ..)| term.restricts()).map(restriction).collect(),
+            ignored: self.ignored,
+        }
+    }
+}
+
+fn restriction(&(term, source, audience): &(Term, Source, Audience<'_>)) -> Restriction {
+    let agent = match audience {
+        Audience::Everyone => None,
+        Audience::Named(name) => Some(name.to_owned()),
+    };
+    Restriction { directive: term.directive(), value: term.value(), source, agent }
+}
+
+fn shortened(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_IGNORED_BYTES)]
+}

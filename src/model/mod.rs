@@ -1,0 +1,14 @@
+//! What the service knows and how it decides. Pure: the time is always an argument.
+
+pub mod attempt;
+pub(crate) mod audit;
+pub(crate) mod decision;
+pub(crate) mod document;
+pub mod file_state;
+pub(crate) mod judge;
+pub(crate) mod lifetime;
+pub mod overrides;
+pub(crate) mod pace;
+pub(crate) mod permit;
+pub mod record;
+pub mod resource;

@@ -1,0 +1,194 @@
+//! Overrides, and which of them apply to a URL.
+
+mod new_override;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+pub use new_override::{InvalidOverride, NewOverride};
+
+use crate::base::time::{Millis, Moment};
+use crate::formats::robots::{Agent, Pattern};
+use crate::formats::url::{Host, Target};
+
+/// What an override does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = OverrideAction)]
+#[repr(i16)]
+pub enum Action {
+    /// Forbids the URLs, whatever else applies.
+    Deny = 1,
+    /// Permits the URLs in spite of robots.txt, because the owner said so.
+    Allow = 2,
+    /// Replaces the default delay, and lengthens the site's.
+    Delay = 3,
+}
+
+/// A stored override.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Override {
+    /// Its id, which decisions cite.
+    #[schema(example = 17)]
+    pub id: i64,
+    /// The host, in lower case and punycode.
+    #[schema(example = "example.com")]
+    pub host: String,
+    /// Whether it also covers every host below that one.
+    pub subdomains: bool,
+    /// The paths that it covers, as a robots.txt pattern. Without one, all.
+    pub path: Option<String>,
+    /// The agent that it covers. Without one, all.
+    pub agent: Option<String>,
+    /// What it does.
+    pub action: Action,
+    /// The delay that it sets.
+    pub delay_ms: Option<i64>,
+    /// Why it was made.
+    #[schema(example = "The owner asked by mail on 3 March")]
+    pub note: String,
+    /// When it came into force.
+    pub created_at: Moment,
+    /// The name of the key that made it.
+    pub created_by: Option<String>,
+    /// When it ends by itself.
+    pub expires_at: Option<Moment>,
+    /// When it was ended.
+    pub ended_at: Option<Moment>,
+    /// The name of the key that ended it.
+    pub ended_by: Option<String>,
+}
+
+/// The part of an override that matching needs.
+#[derive(Clone, Debug)]
+struct CompiledOverride {
+    id: i64,
+    from: Moment,
+    until: Moment,
+    subdomains: bool,
+    path: Option<Pattern>,
+    agent: Option<Box<str>>,
+    action: Action,
+    delay: Option<Millis>,
+}
+
+/// What the overrides say about one URL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effect {
+    /// An override that forbids it.
+    pub deny: Option<i64>,
+    /// An override that permits it.
+    pub allow: Option<i64>,
+    /// The longest delay set for it.
+    pub delay: Option<Millis>,
+}
+
+/// The names under which a host's permits are booked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PaceNames {
+    /// The host itself, or `*.` and the widest domain that a delay override paces as one.
+    pub current: String,
+    /// Every other name that it could have, whose permits and pauses count too. It may have had one before, or have
+    /// one on a replica that knows of a newer override.
+    pub others: Vec<String>,
+}
+
+/// Overrides by host. A look-up costs one probe per label of the host, however many there are.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides(HashMap<Arc<str>, Arc<Vec<CompiledOverride>>>);
+
+impl Overrides {
+    /// Adds an override.
+    pub fn insert(&mut self, new: &Override) {
+        let order = CompiledOverride {
+            id: new.id,
+            from: new.created_at,
+            until: [new.ended_at, new.expires_at].into_iter().flatten().min().unwrap_or(Moment::NEVER),
+            subdomains: new.subdomains,
+            path: new.path.as_ref().and_then(|path| Pattern::parse(path.as_bytes())),
+            agent: new.agent.as_deref().map(Box::from),
+            action: new.action,
+            delay: new.delay_ms,
+        };
+        Arc::make_mut(self.0.entry(new.host.as_str().into()).or_default()).push(order);
+    }
+
+    /// Ends an override.
+    pub fn end(&mut self, old: &Override) {
+        if let Some(orders) = self.0.get_mut(old.host.as_str()) {
+            Arc::make_mut(orders).retain(|order| order.id != old.id);
+            if orders.is_empty() {
+                self.0.remove(old.host.as_str());
+            }
+        }
+    }
+
+    /// What holds for a URL and agent at `now`. Of several overrides of one kind, the oldest is cited.
+    #[inline]
+    pub fn effect(&self, target: &Target<'_>, agent: &Agent, now: Moment) -> Effect {
+        let mut effect = Effect::default();
+        if self.0.is_empty() {
+            return effect;
+        }
+        for (_, order) in
+            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, agent))
+        {
+            let oldest = |other: Option<i64>| Some(other.map_or(order.id, |other| other.min(order.id)));
+            match order.action {
+                Action::Deny => effect.deny = oldest(effect.deny),
+                Action::Allow => effect.allow = oldest(effect.allow),
+                Action::Delay => effect.delay = effect.delay.max(order.delay),
+            }
+        }
+        effect
+    }
+
+    /// The names under which a host is paced at `now`.
+    ///
+    /// Paths and agents play no part: a host that was paced under two names could have two permits out.
+    pub fn pace_names(&self, host: &str, now: Moment) -> PaceNames {
+        let shared = |domain| ["*.", domain].concat();
+        let widest = self.over(host).filter(|(_, order)| order.joins_hosts() && order.holds_at(now)).last();
+        let current = widest.map_or_else(|| host.to_owned(), |(domain, _)| shared(domain));
+        let all = Host::with_parents(host).map(shared).chain(widest.map(|_| host.to_owned()));
+        PaceNames { others: all.filter(|other| *other != current).collect(), current }
+    }
+
+    /// The orders that reach a host, each with the host or domain that it was made for, narrowest first.
+    fn over<'h>(&self, host: &'h str) -> impl Iterator<Item = (&'h str, &CompiledOverride)> {
+        Host::with_parents(host)
+            .filter_map(|domain| Some(std::iter::repeat(domain).zip(self.0.get(domain)?.iter())))
+            .flatten()
+            .filter(move |(domain, order)| order.subdomains || *domain == host)
+    }
+}
+
+impl CompiledOverride {
+    fn holds_at(&self, now: Moment) -> bool {
+        (self.from..self.until).contains(&now)
+    }
+
+    fn joins_hosts(&self) -> bool {
+        self.action == Action::Delay && self.subdomains
+    }
+
+    /// A restriction also binds those who fall back on the agent's name; a permission is for that agent alone.
+    fn covers(&self, target: &Target<'_>, agent: &Agent) -> bool {
+        let names = if self.action == Action::Allow { 1 } else { usize::MAX };
+        self.agent.as_deref().is_none_or(|own| agent.names().take(names).any(|name| name == own))
+            && self.path.as_ref().is_none_or(|path| path.matches(target))
+    }
+}
+
+impl<'a> FromIterator<&'a Override> for Overrides {
+    fn from_iter<I: IntoIterator<Item = &'a Override>>(all: I) -> Self {
+        let mut overrides = Self::default();
+        all.into_iter().for_each(|one| overrides.insert(one));
+        overrides
+    }
+}

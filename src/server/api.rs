@@ -1,0 +1,152 @@
+//! The HTTP interface. Handlers only translate; their doc comments are the public API text.
+
+mod access;
+mod audits;
+mod body;
+mod changes;
+mod checks;
+mod console;
+mod document;
+mod fetches;
+mod files;
+mod input;
+mod memory;
+mod operations;
+mod overrides;
+mod owners;
+mod paces;
+mod pages;
+mod paging;
+mod parameters;
+mod permits;
+mod problem;
+mod response_budget;
+
+use std::future::ready;
+use std::sync::Arc;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{Service as _, ServiceFactory, ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{self, HeaderValue};
+use actix_web::web::{self, Bytes, Data};
+use actix_web::{App, HttpResponse};
+use futures_util::TryFutureExt;
+use futures_util::future::Either;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::registry::Registry;
+use serde::Serialize;
+use utoipa_actix_web::AppExt;
+use utoipa_actix_web::service_config::ServiceConfig;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+pub use access::Access;
+pub use checks::MAX_BATCH;
+pub use document::openapi;
+pub use problem::Problem;
+
+use crate::service::Service;
+use problem::ApiError;
+
+/// What all HTTP workers share.
+#[derive(Clone)]
+pub struct Api {
+    service: Data<Service>,
+    access: Data<Access>,
+    registry: Data<Registry>,
+    errors: Family<[(&'static str, u16); 1], Counter>,
+}
+
+impl Api {
+    /// The API of `service`.
+    pub fn new(service: Arc<Service>, access: Access, mut registry: Registry) -> Self {
+        let errors = Family::default();
+        registry.register("http_errors", "HTTP responses with a status of 400 or more", errors.clone());
+        Self { service: Data::from(service), access: Data::new(access), registry: Data::new(registry), errors }
+    }
+}
+
+/// Every route of the document. They are tried in this order, so the busiest come first.
+fn routes(routes: &mut ServiceConfig<'_>) {
+    routes.service(checks::check_url).service(checks::check_urls);
+    routes.service(permits::take_permits).service(permits::release_permits);
+    routes.service(checks::evaluate_urls).service(pages::read_page);
+    routes.service(files::get_robots).service(files::get_raw_robots).service(files::refresh_robots);
+    routes.service(paces::get_pace).service(paces::clear_pace);
+    routes.service(overrides::create_override).service(overrides::create_overrides).service(overrides::list_overrides);
+    routes.service(overrides::get_override).service(overrides::end_override);
+    routes.service(fetches::list_fetches).service(fetches::get_fetch).service(fetches::get_fetch_body);
+    routes.service(fetches::get_fetch_diff).service(fetches::export_fetches);
+    routes.service(changes::list_changes).service(audits::audit_visits);
+    routes.service(owners::lint_robots).service(owners::generate_robots).service(owners::list_agents);
+    routes.service(operations::get_health).service(operations::get_readiness).service(operations::get_metrics);
+}
+
+/// One worker's application.
+pub fn app(
+    api: &Api,
+) -> App<
+    impl ServiceFactory<
+        ServiceRequest,
+        Config = (),
+        Response = ServiceResponse<impl MessageBody + use<>>,
+        Error = actix_web::Error,
+        InitError = (),
+    > + use<>,
+> {
+    let Api { service, access, registry, errors } = api.clone();
+    // Each request takes a share, and workers should not contend for one count.
+    let errors = std::rc::Rc::new(errors);
+    let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
+    App::new()
+        .app_data(service.clone())
+        .app_data(access.clone())
+        .app_data(registry)
+        .app_data(web::PathConfig::default().error_handler(|_, _| document::bad_id().into()))
+        .into_utoipa_app()
+        .configure(routes)
+        .into_app()
+        .service(
+            web::resource("/openapi.json")
+                .route(web::get().to(async || json(openapi())))
+                .default_service(web::to(document::no_route)),
+        )
+        .service(web::redirect("/docs", "docs/"))
+        .service(swagger)
+        .service(console::resource())
+        .default_service(web::to(document::no_route))
+        .wrap_fn(move |request, next| {
+            let response = match access.admit(&request) {
+                Ok(()) if let Some(response) = checks::cached_fast_path(&service, request.request()) => {
+                    return Either::Left(ready(Ok(request.into_response(response))));
+                }
+                Ok(()) => Either::Left(next.call(request).map_ok(response_budget::limit_response)),
+                Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
+            };
+            let errors = errors.clone();
+            Either::Right(response.inspect_ok(move |response| {
+                if let status @ 400.. = response.status().as_u16() {
+                    errors.get_or_create(&[("status", status)]).inc();
+                }
+            }))
+        })
+}
+
+/// A 200 with a JSON body.
+fn json(value: &impl Serialize) -> HttpResponse {
+    json_response(to_json(value, 512))
+}
+
+fn to_json(value: &impl Serialize, expected_bytes: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(expected_bytes);
+    serde_json::to_writer(&mut bytes, value).expect("replies are plain data");
+    bytes
+}
+
+fn json_response(bytes: Vec<u8>) -> HttpResponse {
+    const JSON: HeaderValue = HeaderValue::from_static("application/json");
+    let mut response = HttpResponse::with_body(StatusCode::OK, Bytes::from(bytes).boxed());
+    response.headers_mut().insert(header::CONTENT_TYPE, JSON);
+    response
+}

@@ -1,0 +1,108 @@
+//! Who may call what.
+
+use std::future::{Ready, ready};
+use std::net::IpAddr;
+
+use actix_web::dev::{Payload, ServiceRequest};
+use actix_web::http::Method;
+use actix_web::http::header::{self, HeaderMap, HeaderName};
+use actix_web::web::Data;
+use actix_web::{FromRequest, HttpRequest};
+
+use super::ApiError;
+use crate::server::keys::{Key, Keys, Role};
+
+const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+
+/// How callers are told apart from strangers.
+pub enum Access {
+    /// By being on this machine and not a web page.
+    Loopback,
+    /// Not at all, except that web pages are refused.
+    Open,
+    /// By key.
+    Keys(Keys),
+}
+
+/// Paths that hold no data. All others need a key, so that a new route is closed until it is listed here.
+pub(super) fn is_public(path: &str) -> bool {
+    matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json" | "/docs")
+        || path.starts_with("/docs/")
+        || path.starts_with("/console/")
+}
+
+impl Access {
+    /// The access that the settings ask for.
+    pub fn new(keys: Keys, no_auth: bool) -> Self {
+        match (keys.is_empty(), no_auth) {
+            (false, _) => Self::Keys(keys),
+            (true, false) => Self::Loopback,
+            (true, true) => Self::Open,
+        }
+    }
+
+    #[inline]
+    pub(super) fn admit(&self, request: &ServiceRequest) -> Result<(), ApiError> {
+        let headers = request.headers();
+        // A page that points its own name at 127.0.0.1 is same-origin to the browser, but sends that name.
+        if matches!(self, Self::Loopback) && !headers.get(header::HOST).is_none_or(|host| is_loopback(host.as_bytes()))
+        {
+            return Err(ApiError::Forbidden("without API keys the Host must be localhost or a loopback address"));
+        }
+        let is_foreign = || headers.get(SEC_FETCH_SITE).is_some_and(|site| site != "same-origin" && site != "none");
+        match self {
+            _ if is_public(request.path()) && matches!(*request.method(), Method::GET | Method::HEAD) => Ok(()),
+            Self::Keys(keys) => key(keys, headers).map(drop),
+            _ if is_foreign() => {
+                Err(ApiError::Forbidden("without API keys, other sites' web pages may not call the service"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_loopback(host: &[u8]) -> bool {
+    let port = host.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let name = host[..host.len() - port].strip_suffix(b":").unwrap_or(host);
+    let address = || str::from_utf8(name).ok()?.trim_matches(['[', ']']).parse::<IpAddr>().ok();
+    name == b"127.0.0.1"
+        || name.eq_ignore_ascii_case(b"localhost")
+        || address().is_some_and(|address| address.is_loopback())
+}
+
+fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Key, ApiError> {
+    let value = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
+    let (_, secret) = value
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
+        .ok_or(ApiError::Unauthorized("this service needs an API key; send Authorization: Bearer SECRET"))?;
+    keys.find(secret.trim_ascii())
+        .ok_or(ApiError::Unauthorized("the API key is not known; send the secret alone, without name or role"))
+}
+
+fn access(request: &HttpRequest) -> &Access {
+    request.app_data::<Data<Access>>().expect("the app holds the access")
+}
+
+/// The name of the key that a request was admitted with, if the service has keys.
+pub(super) fn key_name(request: &HttpRequest) -> Option<String> {
+    let Access::Keys(keys) = access(request) else { return None };
+    key(keys, request.headers()).ok().map(|key| key.name.clone())
+}
+
+/// Proof that the caller may change things, with the name of its key.
+pub(super) struct Admin(pub Option<String>);
+
+impl FromRequest for Admin {
+    type Error = ApiError;
+    type Future = Ready<Result<Self, ApiError>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(match access(request) {
+            Access::Loopback | Access::Open => Ok(Self(None)),
+            Access::Keys(keys) => key(keys, request.headers()).and_then(|key| match key.role {
+                Role::Admin => Ok(Self(Some(key.name.clone()))),
+                Role::Crawler => Err(ApiError::Forbidden("this call needs a key with the role admin")),
+            }),
+        })
+    }
+}

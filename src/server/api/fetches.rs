@@ -1,0 +1,156 @@
+//! The records of fetches.
+
+use actix_web::web::{Bytes, Data, Path};
+use actix_web::{HttpRequest, HttpResponse, get};
+use futures_util::stream;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::{IntoParams, ToSchema};
+
+use super::files::inert_file;
+use super::paging::{self, Cursors};
+use super::{ApiError, input, json, parameters};
+use crate::base::time::Moment;
+use crate::model::record::Outcome;
+use crate::model::resource::{FileKind, Resource};
+use crate::service::history::{Diff, FetchFilter, FetchView, Format};
+use crate::service::{Service, ServiceError};
+
+const CURSORS: Cursors = Cursors("fetches");
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct FetchQuery {
+    /// Any URL of an origin. Without one, the records of all origins and files.
+    url: Option<String>,
+    /// With `url`: which file; by default robots.txt.
+    file: Option<FileKind>,
+    /// Only records at or after this time.
+    since: Option<Moment>,
+    /// Only records at or before this time.
+    until: Option<Moment>,
+    /// Only records with this outcome.
+    outcome: Option<Outcome>,
+    /// How many to list; by default 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+fn resource(url: Option<&str>, file: Option<FileKind>) -> Result<Option<Resource>, ApiError> {
+    match (url, file) {
+        (Some(url), file) => Ok(Some(Resource::new(input::target(url)?.origin(), file.unwrap_or_default()))),
+        (None, Some(_)) => Err(ApiError::field("file", "it needs a url")),
+        (None, None) => Ok(None),
+    }
+}
+
+/// A page of records.
+#[skip_serializing_none]
+#[derive(Serialize, ToSchema)]
+struct FetchList {
+    /// Newest first.
+    items: Vec<FetchView>,
+    /// Present if there are more.
+    next_cursor: Option<String>,
+}
+
+/// List fetch records
+///
+/// A cursor keeps its place while new records arrive.
+#[utoipa::path(tag = "history", params(FetchQuery), responses(
+    (status = 200, description = "A page.", body = FetchList),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/fetches")]
+pub(super) async fn list_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: FetchQuery = parameters::read(&request)?;
+    let resource = resource(query.url.as_deref(), query.file)?;
+    let filter = FetchFilter { resource, since: query.since, until: query.until, outcome: query.outcome };
+    let limit = paging::limit(query.limit)?;
+    let after = CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| (Moment(at), id));
+    let mut items = service.list_fetches(filter, after, limit + 1).await?;
+    let next_cursor = CURSORS.after(&mut items, limit, |last| [last.fetched_at.0, last.id]);
+    Ok(json(&FetchList { items, next_cursor }))
+}
+
+/// Show a fetch record
+#[utoipa::path(tag = "history", params(("id" = i64, Path, description = "A `fetch_id`.", example = 812)), responses(
+    (status = 200, description = "The record.", body = FetchView),
+    (status = 404, description = "There is no such record."),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/fetches/{id}")]
+pub(super) async fn get_fetch(service: Data<Service>, id: Path<i64>) -> Result<HttpResponse, ApiError> {
+    Ok(json(&service.find_fetch(*id).await?))
+}
+
+/// Get the bytes of a fetch
+#[utoipa::path(tag = "history", params(("id" = i64, Path, description = "A `fetch_id`.", example = 812)), responses(
+    (status = 200, description = "The file that was sent or confirmed.", body = String, content_type = "text/plain"),
+    (status = 304, description = "If-None-Match names these bytes."),
+    (status = 404, description = "There is no such record, or it has no file."),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/fetches/{id}/body")]
+pub(super) async fn get_fetch_body(
+    service: Data<Service>,
+    id: Path<i64>,
+    request: HttpRequest,
+) -> Result<HttpResponse, ApiError> {
+    inert_file(&service, &request, service.fetched_version(*id).await?).await
+}
+
+/// Show what changed
+///
+/// Compares a record's version with the last different one before it. A missing file counts as an empty one.
+#[utoipa::path(tag = "history", params(("id" = i64, Path, description = "A `fetch_id`.", example = 812)), responses(
+    (status = 200, description = "The differences.", body = Diff),
+    (status = 404, description = "There is no such record, or it got no definite answer."),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/fetches/{id}/diff")]
+pub(super) async fn get_fetch_diff(service: Data<Service>, id: Path<i64>) -> Result<HttpResponse, ApiError> {
+    Ok(json(&service.diff(*id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ExportQuery {
+    /// By default JSON Lines.
+    format: Option<Format>,
+    /// Any URL of an origin. Without one, the records of all origins and files.
+    url: Option<String>,
+    /// With `url`: which file; by default robots.txt.
+    file: Option<FileKind>,
+    /// Only records at or after this time.
+    since: Option<Moment>,
+    /// Only records at or before this time.
+    until: Option<Moment>,
+    /// Only records with this outcome.
+    outcome: Option<Outcome>,
+}
+
+/// Export records with their files
+///
+/// Streams oldest first. If the database fails midway, the connection is cut without ending the body.
+#[utoipa::path(tag = "history", params(ExportQuery), responses(
+    (status = 200, description = "The export.", content((String = "application/jsonl"), (String = "application/warc"))),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/export")]
+pub(super) async fn export_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: ExportQuery = parameters::read(&request)?;
+    let resource = resource(query.url.as_deref(), query.file)?;
+    let filter = FetchFilter { resource, since: query.since, until: query.until, outcome: query.outcome };
+    let format = query.format.unwrap_or_default();
+    let export = service.export_fetches(filter, format).await?;
+    let chunks = stream::try_unfold(export, async |mut export| {
+        Ok::<_, ServiceError>(export.next_chunk().await?.map(|chunk| (Bytes::from(chunk), export)))
+    });
+    let content_type = if format == Format::Warc { "application/warc" } else { "application/jsonl" };
+    Ok(HttpResponse::Ok().content_type(content_type).streaming(chunks))
+}

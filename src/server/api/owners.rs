@@ -1,0 +1,95 @@
+//! The site owner's tools.
+
+use actix_web::{HttpRequest, HttpResponse, get, post};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::{IntoParams, ToSchema};
+
+use super::body::Body;
+use super::paging::{self, Cursors};
+use super::{ApiError, json, parameters};
+use crate::base::offload;
+use crate::owner::directory::{self, Category, Crawler};
+use crate::owner::generate::{self, Spec};
+use crate::owner::lint::{self, Finding};
+
+const CURSORS: Cursors = Cursors("agents");
+
+/// The cost of linting one byte, at worst.
+const LINT_PER_BYTE: usize = 200;
+
+/// The text of a robots.txt.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RobotsText {
+    /// The text.
+    #[schema(example = "User-agent: *\nDisallow: /cart\n")]
+    robots_txt: String,
+}
+
+/// What is wrong with a file.
+#[derive(Serialize, ToSchema)]
+struct Findings {
+    /// In line order. A clean file has none.
+    findings: Vec<Finding>,
+}
+
+/// Find mistakes in a robots.txt
+///
+/// It uses the parser that makes the decisions.
+#[utoipa::path(tag = "site owners", request_body = RobotsText, responses((status = 200, description = "The findings.", body = Findings)))]
+#[post("/v1/lint")]
+pub(super) async fn lint_robots(mut body: Body) -> Result<HttpResponse, ApiError> {
+    let RobotsText { robots_txt } = body.take().await?;
+    let findings = offload::run(robots_txt.len() * LINT_PER_BYTE, move || lint::lint(robots_txt.as_bytes())).await;
+    Ok(json(&Findings { findings }))
+}
+
+/// Write a robots.txt
+///
+/// The file lints clean. An agent that is given only a delay keeps the rules of `*`.
+#[utoipa::path(tag = "site owners", request_body = Spec, responses((status = 200, description = "The file.", body = RobotsText)))]
+#[post("/v1/generate")]
+pub(super) async fn generate_robots(mut body: Body) -> Result<HttpResponse, ApiError> {
+    let spec: Spec = body.take().await?;
+    let robots_txt = offload::run(offload::CHEAP, move || generate::generate(&spec)).await;
+    Ok(json(&RobotsText { robots_txt: robots_txt.map_err(|error| ApiError::BadRequest(error.to_string()))? }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct AgentQuery {
+    /// Only crawlers whose token or operator contains this, in any case.
+    q: Option<String>,
+    /// Only crawlers of this category.
+    category: Option<Category>,
+    /// How many to list; by default 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+/// A page of the directory.
+#[skip_serializing_none]
+#[derive(Serialize, ToSchema)]
+struct CrawlerList {
+    /// Ordered by token.
+    #[schema(value_type = Vec<Crawler>)]
+    items: Vec<&'static Crawler>,
+    /// Present if there are more.
+    next_cursor: Option<String>,
+}
+
+/// Search the directory of crawlers
+#[utoipa::path(tag = "site owners", params(AgentQuery), responses((status = 200, description = "A page.", body = CrawlerList)))]
+#[get("/v1/agents")]
+pub(super) async fn list_agents(request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: AgentQuery = parameters::read(&request)?;
+    let (limit, [skip, _]) = (paging::limit(query.limit)?, CURSORS.read(query.cursor.as_deref())?.unwrap_or_default());
+    let mut items: Vec<_> =
+        directory::search(query.q.as_deref(), query.category).into_iter().skip(skip as usize).collect();
+    let next_cursor = CURSORS.after(&mut items, limit, |_| [skip + limit as i64, 0]);
+    Ok(json(&CrawlerList { items, next_cursor }))
+}

@@ -1,0 +1,93 @@
+//! The public feed of changes to files and overrides.
+
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+use super::{Service, ServiceError};
+use crate::base::time::Moment;
+use crate::model::overrides::Override;
+use crate::model::resource::{FileKind, Resource};
+use crate::store::Event;
+
+#[derive(Clone, Copy)]
+pub enum FeedStart {
+    Oldest,
+    /// Past the change with this id.
+    After(i64),
+    Now,
+}
+
+pub struct FeedPage {
+    pub items: Vec<ChangeView>,
+    /// The id past which the next page starts.
+    pub reached: i64,
+}
+
+/// What kind of thing changed.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum ChangeKind {
+    /// A site's file.
+    Robots,
+    /// An override.
+    Override,
+}
+
+/// One change.
+#[skip_serializing_none]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Change)]
+pub struct ChangeView {
+    /// Its place in the feed. Later changes have higher ones.
+    id: i64,
+    /// When it happened.
+    at: Moment,
+    /// What changed.
+    kind: ChangeKind,
+    /// For a file: whose.
+    #[schema(example = "https://example.com")]
+    origin: Option<String>,
+    /// For a file: which.
+    file: Option<FileKind>,
+    /// For a file: the record of the new version.
+    fetch_id: Option<i64>,
+    /// For a file: whether some agent's rules, delays or usage preferences differ, and not just the text.
+    rules_changed: Option<bool>,
+    /// For an override: false if it was made, true if it was ended.
+    ended: Option<bool>,
+    /// For an override: the override as it is now.
+    #[serde(rename = "override")]
+    subject: Option<Override>,
+}
+
+impl Service {
+    /// Up to `limit` changes, oldest first.
+    pub async fn changes(&self, start: FeedStart, limit: usize) -> Result<FeedPage, ServiceError> {
+        let after = match start {
+            FeedStart::Oldest => 0,
+            FeedStart::After(id) => id,
+            FeedStart::Now => i64::MAX,
+        };
+        let page = self.store.changes(after, limit).await?;
+        if matches!(start, FeedStart::After(_)) && !(page.pruned..=page.head).contains(&after) {
+            return Err(ServiceError::CursorGone);
+        }
+        let items = page.changes.iter().map(|change| {
+            let file = change.resource.as_ref();
+            ChangeView {
+                id: change.seq,
+                at: change.at,
+                kind: if file.is_some() { ChangeKind::Robots } else { ChangeKind::Override },
+                origin: file.map(|file| file.origin().to_owned()),
+                file: file.map(Resource::kind),
+                fetch_id: file.map(|_| change.subject),
+                rules_changed: file.map(|_| change.event == Event::RulesChanged),
+                ended: file.is_none().then_some(change.event == Event::OverrideEnded),
+                subject: page.overrides.get(&change.subject).filter(|_| file.is_none()).cloned(),
+            }
+        });
+        let reached = page.changes.get(limit - 1).map_or(page.head, |last| last.seq);
+        Ok(FeedPage { items: items.collect(), reached })
+    }
+}

@@ -1,0 +1,239 @@
+//! Judges URLs from the cache, and waits for the files that are not in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashMapExt};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
+
+use super::follower::ChangeFollower;
+use super::slices::map_in_slices;
+use crate::base::clock::Clock;
+use crate::base::offload::{self, YieldBudget};
+use crate::cache::Cache;
+use crate::formats::url::Target;
+use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
+use crate::model::judge::{Caller, FileLookup, Judge, Judgement, OriginFiles};
+use crate::model::overrides::Overrides;
+use crate::model::resource::{FileKind, Resource};
+
+/// After waiting this long for slow origins, a batch's other URLs are judged again.
+const LONG_WAIT: Duration = Duration::from_millis(250);
+
+pub struct Decider {
+    cache: Arc<Cache>,
+    follower: Arc<ChangeFollower>,
+    clock: Clock,
+}
+
+/// A URL whose file is not in memory, or is too costly to match on this thread.
+struct CacheMiss {
+    /// Its place in the batch.
+    index: usize,
+    target: Target<'static>,
+}
+
+impl Decider {
+    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock) -> Self {
+        Self { cache, follower, clock }
+    }
+
+    /// Judges one URL, if that takes no waiting.
+    #[inline]
+    pub fn try_decide<T: Judgement>(&self, caller: &Caller, target: &Target<'_>) -> Option<T> {
+        let overrides = self.follower.overrides();
+        let judge = self.judge(caller, &overrides);
+        decide_cached(&judge, target, &mut 0, |kind| self.peek(&judge, target, kind))
+    }
+
+    /// Judges one URL, waiting up to `wait` for its files.
+    pub async fn decide_one<T: Judgement>(&self, caller: &Caller, target: &Target<'_>, wait: Duration) -> T {
+        if let Some(result) = self.try_decide(caller, target) {
+            return result;
+        }
+        let mut result = out_of_time();
+        let miss = CacheMiss { index: 0, target: target.clone().into_owned() };
+        self.decide_misses(caller, vec![miss], wait, std::slice::from_mut(&mut result)).await;
+        result
+    }
+
+    /// Judges each URL in order, waiting up to `wait` for all their files.
+    pub async fn decide_all<T: Judgement>(&self, caller: &Caller, urls: &[impl AsRef<str>], wait: Duration) -> Vec<T> {
+        let mut results = Vec::with_capacity(urls.len());
+        let misses = self
+            .decide_all_cached(caller, urls, |index, result| {
+                results.resize_with(index, out_of_time);
+                results.push(result);
+            })
+            .await;
+        results.resize_with(urls.len(), out_of_time);
+        if misses.is_empty() {
+            return results;
+        }
+        let started = Instant::now();
+        self.decide_misses(caller, misses, wait, &mut results).await;
+        if started.elapsed() > LONG_WAIT {
+            self.recheck_after_wait(caller, urls, &mut results).await;
+        }
+        results
+    }
+
+    /// Files and overrides may have changed during a long wait.
+    async fn recheck_after_wait<T: Judgement>(&self, caller: &Caller, urls: &[impl AsRef<str>], results: &mut [T]) {
+        let mut misses = self.decide_all_cached(caller, urls, |index, result| results[index] = result).await;
+        misses.retain(|miss| results[miss.index].must_be_current());
+        for miss in &misses {
+            results[miss.index] = out_of_time();
+        }
+        self.decide_misses(caller, misses, LONG_WAIT, results).await;
+    }
+
+    /// Passes each result that needs no waiting to `on_result`, in order, and returns the other URLs.
+    async fn decide_all_cached<T: Judgement>(
+        &self,
+        caller: &Caller,
+        urls: &[impl AsRef<str>],
+        mut on_result: impl FnMut(usize, T),
+    ) -> Vec<CacheMiss> {
+        let mut misses = Vec::new();
+        let mut rest = urls.iter().map(AsRef::as_ref).enumerate();
+        while rest.len() > 0 {
+            let overrides = Arc::clone(&self.follower.overrides());
+            let judge = self.judge(caller, &overrides);
+            let mut budget = YieldBudget::default();
+            // Origins recur within a batch, and a plain map is several times quicker than moka.
+            let mut recent = HashMap::<_, OriginFiles>::with_capacity(rest.len().min(1024));
+            for (index, url) in rest.by_ref() {
+                let mut cost = url.len() * offload::PER_BYTE;
+                match Target::parse(url) {
+                    Ok(target) => {
+                        let files = recent.entry(target.origin_key()).or_default();
+                        let peek = |kind| {
+                            let file = files.get_mut(kind);
+                            if matches!(file, FileLookup::NotLoaded) {
+                                *file = self.peek(&judge, &target, kind);
+                            }
+                            file.clone()
+                        };
+                        match decide_cached(&judge, &target, &mut cost, peek) {
+                            Some(result) => on_result(index, result),
+                            None => misses.push(CacheMiss { index, target: target.into_owned() }),
+                        }
+                    }
+                    Err(error) => {
+                        on_result(index, Decision::explained(Verdict::Deny, Reason::InvalidUrl, error).into())
+                    }
+                }
+                if budget.is_due_after(cost) {
+                    tokio::task::yield_now().await;
+                    break;
+                }
+            }
+        }
+        misses
+    }
+
+    /// Each origin is answered as its files arrive, so a batch never holds the files of all its origins.
+    /// A result is left as it is if matching runs out of time.
+    async fn decide_misses<T: Judgement>(
+        &self,
+        caller: &Caller,
+        misses: Vec<CacheMiss>,
+        wait: Duration,
+        results: &mut [T],
+    ) {
+        let deadline = Instant::now() + wait;
+        let caller = Arc::new(caller.clone());
+        let mut by_origin = HashMap::<String, Vec<CacheMiss>>::default();
+        for miss in misses {
+            by_origin.entry(miss.target.origin().to_owned()).or_default().push(miss);
+        }
+        let mut origins: FuturesUnordered<_> = by_origin
+            .into_iter()
+            .map(|(origin, misses)| self.decide_origin(&caller, origin, misses, deadline))
+            .collect();
+        while let Some(decided) = origins.next().await {
+            for (index, result) in decided {
+                results[index] = result;
+            }
+            tokio::task::consume_budget().await;
+        }
+    }
+
+    /// Loads each of an origin's files once some URL turns out to need it.
+    async fn decide_origin<T: Judgement>(
+        &self,
+        caller: &Arc<Caller>,
+        origin: String,
+        mut misses: Vec<CacheMiss>,
+        deadline: Instant,
+    ) -> Vec<(usize, T)> {
+        let mut decided = Vec::with_capacity(misses.len());
+        let mut files = OriginFiles::default();
+        for kind in [FileKind::Robots, FileKind::Tdmrep] {
+            if misses.is_empty() {
+                break;
+            }
+            *files.get_mut(kind) = self.cache.get(&Resource::name(&origin, kind), deadline).await.into();
+            let work = self.judging_by::<T>(caller.clone(), files.clone());
+            let cost = |miss: &CacheMiss| files.cost(&miss.target);
+            let judged = map_in_slices(misses, std::time::Instant::now(), cost, work).await;
+            misses = Vec::new();
+            for (miss, result) in judged {
+                match result {
+                    Some(result) => decided.push((miss.index, result)),
+                    None => misses.push(miss),
+                }
+            }
+        }
+        decided
+    }
+
+    /// A function that judges by these files and owns all that it needs, so that it can run on another thread.
+    fn judging_by<T: Judgement>(
+        &self,
+        caller: Arc<Caller>,
+        files: OriginFiles,
+    ) -> impl Fn(CacheMiss) -> (CacheMiss, Option<T>) + use<T> {
+        let overrides = Arc::clone(&self.follower.overrides());
+        let Judge { now, is_behind, .. } = self.judge(&caller, &overrides);
+        move |miss| {
+            let judge = Judge { caller: &caller, overrides: &overrides, now, is_behind };
+            let result = T::of(&judge, &miss.target, &mut |kind| files.get(kind));
+            (miss, result.ok())
+        }
+    }
+
+    fn judge<'a>(&self, caller: &'a Caller, overrides: &'a Overrides) -> Judge<'a> {
+        Judge { caller, overrides, now: self.clock.now(), is_behind: self.follower.is_behind() }
+    }
+
+    #[inline]
+    fn peek(&self, judge: &Judge<'_>, target: &Target<'_>, kind: FileKind) -> FileLookup {
+        let file = self.cache.peek(&Resource::name(target.origin(), kind), judge.now);
+        file.map_or(FileLookup::NotLoaded, FileLookup::Known)
+    }
+}
+
+/// Judges a URL by files in memory, and adds the work to `cost`. Gives nothing if a file is missing or too costly.
+#[inline]
+fn decide_cached<T: Judgement>(
+    judge: &Judge<'_>,
+    target: &Target<'_>,
+    cost: &mut usize,
+    mut peek: impl FnMut(FileKind) -> FileLookup,
+) -> Option<T> {
+    let mut cheap_files = |kind| {
+        let file = peek(kind);
+        *cost += file.cost(target);
+        if *cost < offload::CHEAP { file } else { FileLookup::NotLoaded }
+    };
+    T::of(judge, target, &mut cheap_files).ok()
+}
+
+/// The answer for a URL that matching does not reach before its deadline.
+fn out_of_time<T: Judgement>() -> T {
+    Decision::from(Unavailable::Overloaded).into()
+}

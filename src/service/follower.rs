@@ -1,0 +1,101 @@
+//! Keeps this replica's overrides and cached files in step with the change log.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::Mutex;
+
+use crate::base::time::Moment;
+use crate::cache::Cache;
+use crate::model::overrides::Overrides;
+use crate::store::{Event, Store, StoreError};
+
+const POLL: Duration = Duration::from_millis(200);
+/// With the pause between polls, this stays inside the two seconds that a change may take to arrive.
+const STALE_AFTER: Duration = Duration::from_millis(1700);
+const PAGE: usize = 10_000;
+
+/// This process's view of what all replicas share.
+pub struct ChangeFollower {
+    store: Store,
+    cache: Arc<Cache>,
+    overrides: ArcSwap<Overrides>,
+    /// The last change applied. Its lock lets one catch-up run at a time.
+    cursor: Mutex<i64>,
+    behind: AtomicBool,
+}
+
+impl ChangeFollower {
+    /// Loads the overrides.
+    pub async fn load(store: Store, cache: Arc<Cache>) -> Result<Arc<Self>, StoreError> {
+        let (live, cursor) = store.live_overrides(Moment::now()).await?;
+        let overrides = ArcSwap::from_pointee(live.iter().collect());
+        Ok(Arc::new(Self { store, cache, overrides, cursor: cursor.into(), behind: false.into() }))
+    }
+
+    /// The overrides in force.
+    #[inline]
+    pub fn overrides(&self) -> arc_swap::Guard<Arc<Overrides>> {
+        self.overrides.load()
+    }
+
+    /// Whether changes made elsewhere may be missing here.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        self.behind.load(Ordering::Relaxed)
+    }
+
+    /// Polls for ever. Polling survives lost connections and connection poolers, which LISTEN does not.
+    pub async fn follow(self: Arc<Self>) {
+        loop {
+            let mut poll = std::pin::pin!(self.catch_up());
+            let result = match tokio::time::timeout(STALE_AFTER, &mut poll).await {
+                Ok(result) => result,
+                Err(_) => {
+                    self.behind.store(true, Ordering::Relaxed);
+                    poll.await
+                }
+            };
+            self.behind.store(result.is_err(), Ordering::Relaxed);
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Applies every change that was committed before this call. Overrides made together take effect together.
+    pub async fn catch_up(&self) -> Result<(), StoreError> {
+        let mut cursor = self.cursor.lock().await;
+        let (mut reached, mut edited) = (*cursor, None);
+        loop {
+            let page = self.store.poll_changes(reached, PAGE).await?;
+            if !(page.pruned..=page.head).contains(&reached) {
+                tracing::warn!("the change log no longer holds this replica's place; reloading");
+                let (live, head) = self.store.live_overrides(Moment::now()).await?;
+                self.cache.clear();
+                (reached, edited) = (head, Some(live.iter().collect()));
+                break;
+            }
+            for change in &page.changes {
+                if let Some(resource) = &change.resource {
+                    self.cache.overtake(resource, change.subject);
+                } else if let Some(subject) = page.overrides.get(&change.subject) {
+                    let edited = edited.get_or_insert_with(|| Overrides::clone(&self.overrides.load()));
+                    match change.event {
+                        Event::OverrideCreated => edited.insert(subject),
+                        _ => edited.end(subject),
+                    }
+                }
+                reached = change.seq;
+            }
+            if page.changes.len() < PAGE {
+                break;
+            }
+        }
+        if let Some(edited) = edited {
+            self.overrides.store(Arc::new(edited));
+        }
+        *cursor = reached;
+        Ok(())
+    }
+}

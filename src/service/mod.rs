@@ -1,0 +1,125 @@
+//! The use cases. Each is one method of [`Service`], in the file named for its subject.
+
+mod audits;
+mod changes;
+mod checks;
+mod decider;
+mod decision_metrics;
+mod error;
+mod files;
+mod follower;
+pub mod history;
+mod overrides;
+mod pacer;
+mod pages;
+mod permits;
+mod slices;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+use tokio::task::JoinSet;
+
+pub use changes::{ChangeView, FeedStart};
+pub use error::ServiceError;
+pub use files::SiteFiles;
+pub use pages::{Page, PageResult};
+pub use permits::PermitOptions;
+
+use crate::base::clock::Clock;
+use crate::base::time::Millis;
+use crate::cache::Cache;
+use crate::fetch::Fetcher;
+use crate::model::lifetime::LifetimePolicy;
+use crate::store::{Store, StoreError};
+use decider::Decider;
+use decision_metrics::DecisionMetrics;
+use follower::ChangeFollower;
+use pacer::Pacer;
+
+/// The operator's choices, and the budgets that the service keeps within.
+pub struct ServiceConfig {
+    pub lifetimes: LifetimePolicy,
+    pub default_delay: Millis,
+    /// How long history is kept, unless that is for ever.
+    pub retention: Option<Millis>,
+    pub cache_bytes: u64,
+    pub max_fetches: usize,
+}
+
+pub struct Service {
+    store: Store,
+    cache: Arc<Cache>,
+    follower: Arc<ChangeFollower>,
+    decider: Decider,
+    pacer: Pacer,
+    decisions: DecisionMetrics,
+    clock: Clock,
+    retention: Option<Millis>,
+    /// How long a call waits for a fetch unless it says otherwise.
+    default_wait: Duration,
+}
+
+impl Service {
+    /// Puts the parts together and loads the overrides.
+    pub async fn build(
+        config: ServiceConfig,
+        store: Store,
+        fetcher: Fetcher,
+        clock: Clock,
+        registry: &mut Registry,
+    ) -> Result<Self, StoreError> {
+        if config.retention.is_some() {
+            store.prepare_pruning().await?;
+        }
+        // The margin lets a fetch that times out be recorded, so that its caller learns the cause.
+        let default_wait = fetcher.timeout() + Duration::from_millis(250);
+        let cache =
+            Cache::new(store.clone(), fetcher, config.lifetimes, config.cache_bytes, config.max_fetches, registry);
+        let follower = ChangeFollower::load(store.clone(), cache.clone()).await?;
+        Ok(Self {
+            decider: Decider::new(cache.clone(), follower.clone(), clock.clone()),
+            pacer: Pacer::new(store.clone(), config.default_delay),
+            decisions: DecisionMetrics::new(registry),
+            store,
+            cache,
+            follower,
+            clock,
+            retention: config.retention,
+            default_wait,
+        })
+    }
+
+    /// Starts following changes, sweeping and pruning. They stop when the set is dropped.
+    pub fn start_background_tasks(&self) -> JoinSet<()> {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(self.follower.clone().follow());
+        tasks.spawn(upkeep::sweep(self.store.clone()));
+        if let Some(retention) = self.retention {
+            tasks.spawn(upkeep::prune(self.store.clone(), self.clock.clone(), retention));
+        }
+        tasks
+    }
+
+    /// Waits until the fetches in flight are recorded, then stops the tasks and closes the database.
+    pub async fn shut_down(&self, background_tasks: JoinSet<()>) {
+        self.cache.drain().await;
+        drop(background_tasks);
+        self.store.close().await;
+    }
+
+    /// Whether this replica is in touch with its database.
+    pub fn is_ready(&self) -> bool {
+        !self.follower.is_behind()
+    }
+
+    pub fn update_gauges(&self) {
+        self.cache.measure();
+    }
+
+    fn wait_or_default(&self, wait: Option<Duration>) -> Duration {
+        wait.unwrap_or(self.default_wait)
+    }
+}

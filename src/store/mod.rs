@@ -1,0 +1,137 @@
+//! All SQL. Each query is written once and runs on SQLite and on Postgres.
+
+mod batcher;
+mod bodies;
+mod changes;
+mod claims;
+mod connect;
+mod fetches;
+mod overrides;
+mod paces;
+mod query;
+mod recording;
+mod retention;
+mod transaction;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::registry::Registry;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
+
+pub use batcher::Batcher;
+pub use bodies::CompressedBody;
+pub use changes::{Change, ChangePage, Event};
+pub use claims::{Claim, ClaimAnswer};
+pub use connect::{DatabaseUrl, OpenError};
+pub use fetches::{FetchFilter, Order, Position, RecordWithBody};
+pub use overrides::OverrideFilter;
+pub use paces::PaceRow;
+pub use recording::NewFetch;
+
+use crate::model::decision::Unavailable;
+use connect::Pools;
+use query::Query;
+use transaction::{Mode, Tx};
+
+const CLOSING: Duration = Duration::from_secs(5);
+
+/// All queries run here. A pooled socket belongs to the runtime that opened it, and on that of the fetches each step
+/// of a transaction would queue behind hundreds of them.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(4));
+    let runtime = Builder::new_multi_thread().worker_threads(threads).thread_name("store").enable_all().build();
+    runtime.expect("a thread can be started")
+});
+
+/// The database did not do what was asked. The cause is in the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the database is unavailable")]
+pub struct StoreError;
+
+impl From<StoreError> for Unavailable {
+    fn from(_: StoreError) -> Self {
+        Self::Store
+    }
+}
+
+/// A handle to the database.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    pools: Pools,
+    /// Whether the last poll of the change log failed. While it is set, other work is refused without waiting.
+    down: AtomicBool,
+    failures: Counter,
+    /// Bounds the large files that are in memory while they wait to be parsed.
+    large_reads: Semaphore,
+}
+
+impl Store {
+    /// Connects and migrates.
+    pub async fn open(url: &DatabaseUrl, registry: &mut Registry) -> Result<Self, OpenError> {
+        let failures = Counter::default();
+        registry.register("store_failures", "Database transactions that failed", failures.clone());
+        let pools = Pools::open(url).await?;
+        Ok(Self(Arc::new(Shared { pools, down: AtomicBool::new(false), failures, large_reads: Semaphore::new(8) })))
+    }
+
+    /// Whether the database is known to be unreachable.
+    pub fn is_down(&self) -> bool {
+        self.0.down.load(Ordering::Relaxed)
+    }
+
+    /// Whether other replicas may be using the database.
+    fn is_shared(&self) -> bool {
+        matches!(self.0.pools, Pools::Postgres(_))
+    }
+
+    /// Closes every connection, which leaves a SQLite database whole in its one file.
+    pub async fn close(&self) {
+        if let Err(error) = within(CLOSING, self.0.pools.close()).await {
+            tracing::warn!(%error, "the database was not closed; keep any -wal file beside it");
+        }
+    }
+
+    /// Runs `work` in one transaction with a deadline. It goes on even if the caller is dropped.
+    async fn transact<T, F>(&self, mode: Mode, work: F) -> Result<T, StoreError>
+    where
+        T: Send + 'static,
+        F: for<'t> FnOnce(&'t mut Tx) -> BoxFuture<'t, sqlx::Result<T>> + Send + 'static,
+    {
+        if mode != Mode::Poll && self.is_down() {
+            return Err(StoreError);
+        }
+        let shared = self.0.clone();
+        let task = RUNTIME.spawn(async move {
+            let whole = async {
+                let mut tx = Tx::begin(&shared.pools, mode).await?;
+                let value = work(&mut tx).await?;
+                tx.commit().await.map(|()| value)
+            };
+            let result = within(mode.deadline(), whole).await;
+            let was_down = mode == Mode::Poll && shared.down.swap(result.is_err(), Ordering::Relaxed);
+            match (&result, was_down) {
+                (Err(sqlx::Error::PoolClosed), _) => {}
+                (Err(error), false) => tracing::error!(%error, "a database transaction failed"),
+                (Ok(_), true) => tracing::info!("the database is back"),
+                _ => {}
+            }
+            result.map_err(|_| {
+                shared.failures.inc();
+                StoreError
+            })
+        });
+        task.await.unwrap_or(Err(StoreError))
+    }
+}
+
+/// Gives `work` a deadline, whose passing is an I/O error like any other.
+async fn within<T>(deadline: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    tokio::time::timeout(deadline, work).await.map_err(std::io::Error::from)?
+}
