@@ -1,5 +1,6 @@
-//! Prints the decisions of `check` and `audit` as they come, and keeps the score.
+//! Prints the decisions of `check` and `audit` as they come, and counts them.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
 use console::Color;
@@ -13,8 +14,8 @@ use crate::formats::robots::Directive;
 use crate::model::decision::{Decision, Reason, Verdict};
 
 /// What came of one URL or visit.
-#[derive(Clone, Copy, PartialEq, Eq, strum::VariantArray)]
-pub enum Mark {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RowStatus {
     Allowed,
     Denied,
     TooSoon,
@@ -22,25 +23,42 @@ pub enum Mark {
     Unknown,
 }
 
-impl Mark {
-    /// Its word in a row and in the summary, its color and its status.
-    fn facts(self) -> (&'static str, &'static str, Color, Status) {
+/// How a [`RowStatus`] is shown.
+struct Labels {
+    in_row: &'static str,
+    in_totals: &'static str,
+}
+
+impl RowStatus {
+    fn labels(self) -> Labels {
         match self {
-            Self::Allowed => ("allow", "allowed", Color::Green, Status::Yes),
-            Self::Denied => ("deny", "denied", Color::Red, Status::No),
-            Self::TooSoon => ("too_soon", "too soon", Color::Red, Status::No),
-            Self::Deferred => ("defer", "deferred", Color::Yellow, Status::Undecided),
-            Self::Unknown => ("unknown", "unknown", Color::Yellow, Status::Undecided),
+            Self::Allowed => Labels { in_row: "allow", in_totals: "allowed" },
+            Self::Denied => Labels { in_row: "deny", in_totals: "denied" },
+            Self::TooSoon => Labels { in_row: "too_soon", in_totals: "too soon" },
+            Self::Deferred => Labels { in_row: "defer", in_totals: "deferred" },
+            Self::Unknown => Labels { in_row: "unknown", in_totals: "unknown" },
+        }
+    }
+
+    fn exit_status(self) -> Status {
+        match self {
+            Self::Allowed => Status::Yes,
+            Self::Denied | Self::TooSoon => Status::No,
+            Self::Deferred | Self::Unknown => Status::Undecided,
         }
     }
 
     pub fn cell(self) -> Cell {
-        let (word, _, color, _) = self.facts();
-        Cell::new(word).colored(color)
+        let color = match self.exit_status() {
+            Status::Yes => Color::Green,
+            Status::Undecided => Color::Yellow,
+            Status::No | Status::Failed => Color::Red,
+        };
+        Cell::new(self.labels().in_row).colored(color)
     }
 }
 
-impl From<Verdict> for Mark {
+impl From<Verdict> for RowStatus {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Allow => Self::Allowed,
@@ -53,7 +71,7 @@ impl From<Verdict> for Mark {
 
 /// One line of output, with `N` columns.
 pub trait Answer<const N: usize>: Serialize {
-    fn mark(&self) -> Mark;
+    fn status(&self) -> RowStatus;
 
     fn cells(&self) -> [Cell; N];
 }
@@ -68,10 +86,8 @@ enum Form<const N: usize> {
 /// The answers so far.
 pub struct Answers<const N: usize> {
     form: Form<N>,
-    counts: [u64; MARKS.len()],
+    counts: BTreeMap<RowStatus, u64>,
 }
-
-const MARKS: &[Mark] = <Mark as strum::VariantArray>::VARIANTS;
 
 impl<const N: usize> Answers<N> {
     pub fn new(columns: [Column; N], json: bool) -> Self {
@@ -80,42 +96,48 @@ impl<const N: usize> Answers<N> {
             (false, true) => Form::Table(Table::new(columns)),
             (false, false) => Form::Tabs,
         };
-        Self { form, counts: [0; _] }
+        Self { form, counts: BTreeMap::new() }
     }
 
-    /// Prints a batch above the bar, and puts the score on the bar.
+    /// Prints a batch above the bar, and puts the totals on the bar.
     pub fn print(
         &mut self,
         batch: impl Iterator<Item = impl Answer<N>>,
         bar: &indicatif::ProgressBar,
     ) -> anyhow::Result<()> {
-        let batch = batch.inspect(|answer| self.counts[answer.mark() as usize] += 1);
+        let answers: Vec<_> = batch.collect();
+        for answer in &answers {
+            *self.counts.entry(answer.status()).or_default() += 1;
+        }
         let text: String = match &mut self.form {
-            Form::Json => batch.map(|answer| terminal::json_line(&answer)).collect(),
-            Form::Table(table) => table.render(batch.map(|answer| answer.cells())),
-            Form::Tabs => batch.map(|answer| answer.cells().each_ref().map(Cell::text).join("\t") + "\n").collect(),
+            Form::Json => answers.iter().map(terminal::json_line).collect(),
+            Form::Table(table) => table.render(answers.iter().map(Answer::cells)),
+            Form::Tabs => answers.iter().map(|answer| tab_separated(&answer.cells())).collect(),
         };
-        bar.set_message(self.score());
+        bar.set_message(self.totals());
         bar.suspend(|| terminal::print(text))
     }
 
-    /// Tells a person the score, and gives the status.
+    /// Shows the totals on a terminal, and gives the status to exit with.
     pub fn finish(self) -> Status {
-        if self.counts.iter().sum::<u64>() > 1 && io::stderr().is_terminal() {
-            terminal::note(self.score());
+        if self.counts.values().sum::<u64>() > 1 && io::stderr().is_terminal() {
+            terminal::note(self.totals());
         }
-        self.seen().map(|(mark, _)| mark.facts().3).max().unwrap_or(Status::Failed)
+        self.counts.keys().map(|status| status.exit_status()).max().unwrap_or(Status::Failed)
     }
 
-    fn seen(&self) -> impl Iterator<Item = (Mark, u64)> {
-        MARKS.iter().copied().zip(self.counts).filter(|&(_, count)| count > 0)
-    }
-
-    fn score(&self) -> String {
-        let parts: Vec<String> =
-            self.seen().map(|(mark, count)| format!("{} {}", HumanCount(count), mark.facts().1)).collect();
+    fn totals(&self) -> String {
+        let parts: Vec<String> = self
+            .counts
+            .iter()
+            .map(|(status, &count)| format!("{} {}", HumanCount(count), status.labels().in_totals))
+            .collect();
         parts.join(", ")
     }
+}
+
+fn tab_separated<const N: usize>(cells: &[Cell; N]) -> String {
+    cells.each_ref().map(Cell::text).join("\t") + "\n"
 }
 
 /// What a decision rests on, in words.

@@ -13,11 +13,11 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
 
-use super::answers::{Answer, Answers, Mark, why};
+use super::agent_args::AgentArgs;
+use super::answers::{Answer, Answers, RowStatus, why};
 use super::client::Connection;
 use super::list::{Kind, List};
 use super::progress::Progress;
-use super::question::Asker;
 use super::table::{Cell, Column};
 use super::{Status, values};
 use crate::base::time::Moment;
@@ -37,7 +37,7 @@ pub struct Audit {
     visits: Vec<OsString>,
 
     #[command(flatten)]
-    asker: Asker,
+    agent: AgentArgs,
 
     /// Take plain URLs, and judge each at this time
     #[arg(long, value_parser = values::past::<0>, value_name = "TIME")]
@@ -56,7 +56,7 @@ pub struct Audit {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct AuditedVisit {
     url: String,
     at: String,
     #[serde(flatten)]
@@ -73,7 +73,7 @@ struct Spool {
 
 impl Audit {
     pub fn run(self) -> anyhow::Result<Status> {
-        self.asker.question()?;
+        self.agent.caller()?;
         let client = self.connection.open()?;
         let (Spool { mut batches, times, .. }, reading) = self.read()?;
         let count = times.len();
@@ -85,11 +85,11 @@ impl Audit {
         batches.rewind()?;
         for visits in serde_json::Deserializer::from_reader(BufReader::new(batches)).into_iter::<Vec<Visit>>() {
             let visits = visits?;
-            let results = client.batch("/v1/audits", &self.asker.request(json!({"visits": visits})), visits.len())?;
+            let results = client.batch("/v1/audits", &self.agent.request(json!({"visits": visits})), visits.len())?;
             progress.inc(visits.len() as u64);
             let line = |(Visit { url, at, .. }, AuditResult { decision, .. })| {
                 // The service sees only the gaps within one batch.
-                Line { url, at, result: AuditResult::new(decision, gaps.next().flatten()) }
+                AuditedVisit { url, at, result: AuditResult::new(decision, gaps.next().flatten()) }
             };
             answers.print(visits.into_iter().zip(results).map(line), &progress)?;
         }
@@ -157,16 +157,16 @@ impl Spool {
     }
 }
 
-impl Answer<5> for Line {
-    fn mark(&self) -> Mark {
+impl Answer<5> for AuditedVisit {
+    fn status(&self) -> RowStatus {
         let AuditResult { decision, too_soon, .. } = &self.result;
-        if decision.allowed && *too_soon { Mark::TooSoon } else { decision.verdict.into() }
+        if decision.allowed && *too_soon { RowStatus::TooSoon } else { decision.verdict.into() }
     }
 
     fn cells(&self) -> [Cell; 5] {
         let AuditResult { decision, gap_ms, .. } = &self.result;
         let haste = gap_ms.map(|gap| format!("; only {} after the last", values::length(gap))).unwrap_or_default();
         let (fetch, why) = (Cell::optional(decision.fetch_id), Cell::new(why(decision) + &haste));
-        [self.mark().cell(), Cell::new(&self.url), Cell::new(&self.at), fetch, why]
+        [self.status().cell(), Cell::new(&self.url), Cell::new(&self.at), fetch, why]
     }
 }

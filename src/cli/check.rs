@@ -7,11 +7,11 @@ use clap::{Args, ValueHint};
 use serde::Serialize;
 use serde_json::json;
 
-use super::answers::{Answer, Answers, Mark, why};
-use super::client::{Client, Connection, Unavailable};
+use super::agent_args::AgentArgs;
+use super::answers::{Answer, Answers, RowStatus, why};
+use super::client::{Client, Connection, Outage};
 use super::list::{Kind, List};
 use super::progress::Progress;
-use super::question::Asker;
 use super::robots_file::RobotsFile;
 use super::table::{Cell, Column};
 use super::{Status, terminal};
@@ -35,7 +35,7 @@ pub struct Check {
     urls: Vec<OsString>,
 
     #[command(flatten)]
-    asker: Asker,
+    agent: AgentArgs,
 
     /// Judge every URL by this robots.txt, without the service
     #[arg(long, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
@@ -54,7 +54,7 @@ pub struct Check {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct CheckedUrl {
     url: String,
     #[serde(flatten)]
     decision: Decision,
@@ -77,7 +77,7 @@ enum Judge {
 
 impl Check {
     pub fn run(self) -> anyhow::Result<Status> {
-        let question = self.asker.question()?;
+        let caller = self.agent.caller()?;
         let list = List::of_arguments(Kind::Urls, &self.urls)?;
         let mut judge = match &self.robots {
             Some(file) => Judge::File(file.parse(&file.read()?)),
@@ -87,9 +87,11 @@ impl Check {
         let progress = list.progress();
         let url = |[url]: [String; 1]| Ok(Target::parse(&url).map(drop).map(|()| url)?);
         let reading =
-            list.read(&progress, url, |urls| match self.decide(&mut judge, &question, &urls, &progress)? {
-                Some(decisions) => answers
-                    .print(urls.into_iter().zip(decisions).map(|(url, decision)| Line { url, decision }), &progress),
+            list.read(&progress, url, |urls| match self.decide(&mut judge, &caller, &urls, &progress)? {
+                Some(decisions) => answers.print(
+                    urls.into_iter().zip(decisions).map(|(url, decision)| CheckedUrl { url, decision }),
+                    &progress,
+                ),
                 None => answers.print(urls.into_iter().map(Unanswered::new), &progress),
             })?;
         drop(progress);
@@ -100,21 +102,21 @@ impl Check {
     fn decide(
         &self,
         judge: &mut Judge,
-        question: &Caller,
+        caller: &Caller,
         urls: &[String],
         progress: &Progress,
     ) -> anyhow::Result<Option<Vec<Decision>>> {
         let (client, failed_at) = match judge {
             Judge::File(robots) => {
                 let now = Moment::now();
-                let decide = |url: &String| Ok(judge::evaluate(question, robots, &Target::parse(url)?, now));
+                let decide = |url: &String| Ok(judge::evaluate(caller, robots, &Target::parse(url)?, now));
                 return urls.iter().map(decide).collect::<anyhow::Result<_>>().map(Some);
             }
             Judge::Service { failed_at: Some(time), .. } if time.elapsed() < millis(RETRY) => return Ok(None),
             Judge::Service { client, failed_at } => (client, failed_at),
         };
-        match client.batch("/v1/check", &self.asker.request(json!({"urls": urls, "wait_ms": self.wait})), urls.len()) {
-            Err(error) if error.is::<Unavailable>() => {
+        match client.batch("/v1/check", &self.agent.request(json!({"urls": urls, "wait_ms": self.wait})), urls.len()) {
+            Err(error) if error.is::<Outage>() => {
                 if failed_at.replace(Instant::now()).is_none() {
                     progress.suspend(|| terminal::error(error));
                 }
@@ -132,13 +134,13 @@ fn millis(length: Millis) -> Duration {
     Duration::from_millis(length.unsigned_abs())
 }
 
-impl Answer<3> for Line {
-    fn mark(&self) -> Mark {
+impl Answer<3> for CheckedUrl {
+    fn status(&self) -> RowStatus {
         self.decision.verdict.into()
     }
 
     fn cells(&self) -> [Cell; 3] {
-        [self.mark().cell(), Cell::new(&self.url), Cell::new(why(&self.decision))]
+        [self.status().cell(), Cell::new(&self.url), Cell::new(why(&self.decision))]
     }
 }
 
@@ -149,11 +151,11 @@ impl Unanswered {
 }
 
 impl Answer<3> for Unanswered {
-    fn mark(&self) -> Mark {
-        Mark::Deferred
+    fn status(&self) -> RowStatus {
+        RowStatus::Deferred
     }
 
     fn cells(&self) -> [Cell; 3] {
-        [self.mark().cell(), Cell::new(&self.url), Cell::new("service unavailable")]
+        [self.status().cell(), Cell::new(&self.url), Cell::new("service unavailable")]
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::{Args, ValueHint};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ const DEFAULT_URL: &str = "http://127.0.0.1:9309";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long the service may be silent, beyond any wait that it was asked for.
-const PATIENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most items that the service puts on a page.
 const PAGE: usize = 1000;
 
@@ -30,10 +30,10 @@ pub struct Connection {
     service: String,
 }
 
-/// The service gave no answer this time, and may later.
+/// The service gave no answer this time, and may later. Every other error of a call is a refusal, which is final.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Unavailable(String);
+pub struct Outage(String);
 
 /// The service's answers to a batch.
 #[derive(Deserialize)]
@@ -74,7 +74,7 @@ impl Connection {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(PATIENCE + wait);
+            .read_timeout(READ_TIMEOUT + wait);
         // Loading the system's certificates takes longer than a whole call.
         let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
         Ok(Client {
@@ -103,14 +103,14 @@ impl Client {
     /// Succeeds if the service is ready.
     pub fn ready(&self) -> anyhow::Result<()> {
         let status = self.send(self.request(Method::GET, "/readyz").timeout(READY_TIMEOUT))?.status();
-        if status == StatusCode::OK { Ok(()) } else { Err(self.stranger(format_args!("status {status}"))) }
+        if status == StatusCode::OK { Ok(()) } else { Err(self.not_robotsd(format_args!("status {status}"))) }
     }
 
     /// The JSON reply to a request.
     pub fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         let response = self.send(request)?;
         let body = self.runtime.block_on(response.bytes()).map_err(|error| self.unreachable(error))?;
-        serde_json::from_slice(&body).map_err(|_| self.stranger("an unknown reply"))
+        serde_json::from_slice(&body).map_err(|_| self.not_robotsd("an unknown reply"))
     }
 
     /// Posts a batch of `count` items, and gives exactly as many results.
@@ -121,7 +121,7 @@ impl Client {
         count: usize,
     ) -> anyhow::Result<Vec<T>> {
         let Results { results } = self.call(self.request(Method::POST, path).json(body))?;
-        if results.len() == count { Ok(results) } else { Err(self.stranger("the wrong number of results")) }
+        if results.len() == count { Ok(results) } else { Err(self.not_robotsd("the wrong number of results")) }
     }
 
     /// The first `most` items of a list, a page at a time.
@@ -131,14 +131,21 @@ impl Client {
         query: &impl Serialize,
         mut most: usize,
     ) -> impl Iterator<Item = anyhow::Result<Vec<T>>> {
-        let mut next: Option<Option<String>> = Some(None);
+        let mut cursor: Option<String> = None;
         std::iter::from_fn(move || {
-            let cursor = next.take().filter(|_| most > 0)?;
+            if most == 0 {
+                return None;
+            }
             let request = self.request(Method::GET, path).query(query).query(&[("limit", most.min(PAGE))]);
-            Some(self.call(request.query(&[("cursor", cursor)])).map(|Page { items, next_cursor }| {
-                (next, most) = (next_cursor.map(Some), most.saturating_sub(items.len()));
-                items
-            }))
+            let page = self.call::<Page<T>>(request.query(&[("cursor", &cursor)]));
+            match &page {
+                Ok(Page { items, next_cursor: Some(next) }) => {
+                    cursor = Some(next.clone());
+                    most = most.saturating_sub(items.len());
+                }
+                _ => most = 0,
+            }
+            Some(page.map(|page| page.items))
         })
     }
 
@@ -151,34 +158,50 @@ impl Client {
     pub fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response =
             self.runtime.block_on(async { request.send().await }).map_err(|error| self.unreachable(error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let detail = self.runtime.block_on(response.json::<Problem>()).ok().map(|problem| problem.detail);
+        if response.status().is_success() { Ok(response) } else { Err(self.failure(response)) }
+    }
+
+    /// Tells a refusal from an outage. A gateway in front of the service also answers 4xx, as while it has no route
+    /// during a deployment, so only a 4xx with the service's own media type for errors is a refusal.
+    fn failure(&self, response: Response) -> anyhow::Error {
         let base = &self.base;
-        Err(match (status.as_u16(), detail) {
+        let status = response.status();
+        let detail = self.problem_detail(response);
+        match (status.as_u16(), detail) {
             (408 | 429 | 500.., detail) => {
-                Unavailable(format!("the service at {base} cannot answer: {}", detail.unwrap_or(status.to_string())))
-                    .into()
+                let cause = detail.unwrap_or(status.to_string());
+                Outage(format!("the service at {base} cannot answer: {cause}")).into()
             }
             (401, Some(_)) => {
                 anyhow!("the service at {base} needs a key that it knows; set ROBOTSD_API_KEY to its secret")
             }
             (403, Some(detail)) => anyhow!("the service at {base} refuses: {detail}; check ROBOTSD_API_KEY"),
-            (_, Some(detail)) => anyhow!(detail),
-            (_, None) => self.stranger(format_args!("status {status}")),
-        })
+            (400..500, Some(detail)) => anyhow!(detail),
+            _ => self.not_robotsd(format_args!("status {status}")),
+        }
+    }
+
+    /// The cause that a response names, if its media type is that of RFC 9457.
+    fn problem_detail(&self, response: Response) -> Option<String> {
+        let content_type = response.headers().get(CONTENT_TYPE)?.to_str().ok()?;
+        let media_type = content_type.split(';').next()?.trim();
+        if !media_type.eq_ignore_ascii_case("application/problem+json") {
+            return None;
+        }
+        let status = response.status();
+        let problem = self.runtime.block_on(response.json::<Problem>());
+        Some(problem.map_or(status.to_string(), |problem| problem.detail))
     }
 
     fn unreachable(&self, error: reqwest::Error) -> anyhow::Error {
-        let (base, error) = (&self.base, anyhow::Error::from(error.without_url()));
+        let base = &self.base;
+        let error = anyhow::Error::from(error.without_url());
         let cause = error.root_cause();
-        Unavailable(format!("no answer from {base}: {cause}; check that robotsd runs there (ROBOTSD_URL)")).into()
+        Outage(format!("no answer from {base}: {cause}; check that robotsd runs there (ROBOTSD_URL)")).into()
     }
 
-    /// The error for a reply that robotsd would not give.
-    pub fn stranger(&self, reply: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{} does not answer as robotsd does ({reply}); check ROBOTSD_URL", self.base)
+    /// The outage for a reply that robotsd would not give.
+    pub fn not_robotsd(&self, reply: impl std::fmt::Display) -> anyhow::Error {
+        Outage(format!("{} does not answer as robotsd does ({reply}); check ROBOTSD_URL", self.base)).into()
     }
 }

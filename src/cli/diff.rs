@@ -7,7 +7,7 @@ use reqwest::Method;
 
 use super::Status;
 use super::client::{Client, Connection};
-use super::terminal::{self, inert};
+use super::terminal::{self, escape_controls};
 use crate::formats::url::{Origin, UrlError};
 use crate::service::history::{Diff, FetchView};
 
@@ -71,7 +71,7 @@ fn render(diff: &Diff) -> String {
             b'@' => Style::new().cyan(),
             _ => Style::new(),
         };
-        text += &format!("{}\n", look.apply_to(inert(&line.replace('\t', " "))));
+        text += &format!("{}\n", look.apply_to(escape_controls(&line.replace('\t', " "))));
     }
     let comparison = &diff.comparison;
     let remarks = [
@@ -83,7 +83,7 @@ fn render(diff: &Diff) -> String {
     let remarks = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark));
     text += if text.is_empty() { "" } else { "\n" };
     for line in comparison.agents.iter().map(|change| change.summary.as_str()).chain(remarks) {
-        text += &format!("{}\n", style(inert(line)).bold());
+        text += &format!("{}\n", style(escape_controls(line)).bold());
     }
     text
 }

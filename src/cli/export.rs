@@ -89,14 +89,14 @@ impl Export {
         let mut response = client.send(request)?;
         let expected = format!("application/{}", values::name(format));
         if response.headers().get(CONTENT_TYPE).is_none_or(|media_type| *media_type != expected) {
-            return Err(client.stranger("an unknown reply"));
+            return Err(client.not_robotsd("an unknown reply"));
         }
         let (mut pending, mut size) = (Vec::new(), 0);
         let end = loop {
             let chunk = match client.chunk(&mut response) {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) if pending.is_empty() => return Ok(size),
-                Ok(None) => break client.stranger("half a record"),
+                Ok(None) => break client.not_robotsd("half a record"),
                 Err(error) => break error,
             };
             let bytes = if format == Format::Jsonl { whole_lines(&mut pending, &chunk) } else { chunk };

@@ -17,15 +17,15 @@ const MAX_SPEC_BYTES: usize = 16 << 20;
 #[command(after_help = "Example: robotsd generate --disallow /cart --block ai_training --slow bingbot=2s > robots.txt")]
 pub struct Generate {
     /// A JSON spec, as for POST /v1/generate. Without one or any option, or as -, standard input
-    #[arg(conflicts_with = "Wishes", value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with = "SpecArgs", value_hint = ValueHint::FilePath)]
     spec: Option<Input>,
 
     #[command(flatten)]
-    wishes: Option<Wishes>,
+    options: Option<SpecArgs>,
 }
 
 #[derive(Args)]
-struct Wishes {
+struct SpecArgs {
     /// Close paths to all crawlers
     #[arg(long, value_name = "PATTERN")]
     disallow: Vec<String>,
@@ -74,8 +74,8 @@ fn slow(text: &str) -> Result<GroupSpec, String> {
 
 impl Generate {
     pub fn run(self) -> anyhow::Result<Status> {
-        let robots_txt = match (self.wishes, self.spec) {
-            (Some(wishes), _) => generate(&wishes.spec()?).map_err(about_option)?,
+        let robots_txt = match (self.options, self.spec) {
+            (Some(options), _) => generate(&options.spec()?).map_err(about_option)?,
             (None, Some(input)) => generate(&read(&input)?)?,
             (None, None) => generate(&read(&Input::piped("options or a spec")?)?)?,
         };
@@ -101,7 +101,7 @@ fn read(input: &Input) -> anyhow::Result<Spec> {
     spec.and_then(|spec| Ok(json.end().map(|()| spec)?)).with_context(|| format!("{input} is not a JSON spec"))
 }
 
-impl Wishes {
+impl SpecArgs {
     fn spec(self) -> anyhow::Result<Spec> {
         let Self { disallow, allow, delay, slow, ban, block, refuse, welcome, sitemap } = self;
         ensure!(!refuse.iter().any(|purpose| welcome.contains(purpose)), "--refuse and --welcome name the same use");

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::input::Input;
 use super::robots_file::RobotsFile;
-use super::terminal::{self, inert, wrap};
+use super::terminal::{self, escape_controls, wrap};
 use super::{Status, values};
 use crate::base::quote::excerpt;
 use crate::formats::robots::lines::Source;
@@ -36,7 +36,7 @@ impl Lint {
         let findings = &lint(&bytes);
         terminal::print(match self.json {
             true => terminal::json_line(&Findings { findings }),
-            false => render(&inert(&file.to_string()), &Source::new(&bytes, false), findings),
+            false => render(&escape_controls(&file.to_string()), &Source::new(&bytes, false), findings),
         })?;
         Ok(if findings.iter().all(|finding| finding.severity == Severity::Info) { Status::Yes } else { Status::No })
     }
@@ -52,7 +52,7 @@ fn render(name: &str, source: &Source<'_>, findings: &[Finding]) -> String {
             Severity::Info => Style::new().cyan(),
         };
         let (place, label) = (style(format!("{name}:{number}:")).bold(), look.bold().apply_to(format!("{severity}:")));
-        let heading = format!("{place} {label} {} {}\n", inert(message), style(format!("[{code}]")).dim());
+        let heading = format!("{place} {label} {} {}\n", escape_controls(message), style(format!("[{code}]")).dim());
         text += &wrap(&heading, 0, width + 1);
         while lines.next_if(|line| line.number < *number).is_some() {}
         if let Some(line) = lines.peek().filter(|_| *code != Code::MoreFindings) {
@@ -60,7 +60,7 @@ fn render(name: &str, source: &Source<'_>, findings: &[Finding]) -> String {
                 &format!("{} {}\n", style(format!("{number:>width$} |")).blue(), excerpt(line.raw.trim_ascii_end()));
         }
         if let Some(fix) = fix {
-            let fix = wrap(&inert(fix), width + 6, width + 6);
+            let fix = wrap(&escape_controls(fix), width + 6, width + 6);
             text += &format!("{:width$} {} {fix}\n", "", style("fix:").green().bold());
         }
         text += "\n";

@@ -1,5 +1,6 @@
 //! The command line. Each command has a module; the others read input, call the service and print.
 
+mod agent_args;
 mod answers;
 mod audit;
 mod check;
@@ -14,7 +15,6 @@ mod list;
 mod logs;
 mod overrides;
 mod progress;
-mod question;
 mod robots_file;
 mod table;
 mod terminal;

@@ -2,7 +2,7 @@
 
 use console::{Color, Style, measure_text_width};
 
-use super::terminal::{inert, wrap};
+use super::terminal::{escape_controls, wrap};
 
 /// One long cell may not push the columns after it off the screen in every row.
 const MAX_PADDED_WIDTH: usize = 56;
@@ -23,7 +23,7 @@ pub struct Cell {
 impl Cell {
     pub fn new(text: impl ToString) -> Self {
         let text = text.to_string();
-        Self { text: inert(&text).into_owned(), style: Style::new() }
+        Self { text: escape_controls(&text).into_owned(), style: Style::new() }
     }
 
     /// A dash stands for a missing value.

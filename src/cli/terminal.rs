@@ -32,12 +32,12 @@ pub fn print(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
 
 /// Writes a line to standard error.
 pub fn note(text: impl Display) {
-    tell(format!("{}\n", inert(&text.to_string())));
+    tell(format!("{}\n", escape_controls(&text.to_string())));
 }
 
 /// Writes a line to standard error, marked as an error.
 pub fn error(text: impl Display) {
-    tell(format!("{} {}\n", style("error:").for_stderr().red().bold(), inert(&text.to_string())));
+    tell(format!("{} {}\n", style("error:").for_stderr().red().bold(), escape_controls(&text.to_string())));
 }
 
 fn tell(line: String) {
@@ -46,7 +46,7 @@ fn tell(line: String) {
 }
 
 /// The text with control, invisible and direction-changing characters written as escapes.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if is_plain(text) { text.into() } else { printable(text).into() }
 }
 
@@ -98,7 +98,7 @@ pub fn ascii_json(json: String) -> String {
 pub fn print_robots_txt(text: &str) -> anyhow::Result<()> {
     let mut shown = String::with_capacity(text.len());
     for character in text.split_inclusive(|_| true) {
-        match character == "\n" || inert(character) == character {
+        match character == "\n" || escape_controls(character) == character {
             true => shown += character,
             false => shown.extend(character.bytes().map(|byte| format!("%{byte:02X}"))),
         }

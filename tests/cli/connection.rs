@@ -1,5 +1,7 @@
 //! Addresses, keys, outages and `robotsd ready`.
 
+use std::io::{BufRead, BufReader, Write};
+
 use crate::assert_has;
 use crate::shell::*;
 use crate::support::*;
@@ -27,6 +29,42 @@ async fn a_wrong_address_says_so_in_one_line() {
     let with_password = Shell::at(&base.replace("//", "//me:hunter2@"));
     assert!(!with_password.run("history").await.says(2, "credentials").err.contains("hunter2"));
     assert!(!with_password.run("history --help").await.text(0).contains("hunter2"));
+}
+
+/// The address of a server that gives one request this answer.
+fn gateway(status: u16, media_type: &'static str) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).skip_until(b'}').unwrap();
+        let head = format!("HTTP/1.1 {status} X\r\nContent-Type: {media_type}\r\nConnection: close\r\n\r\n");
+        write!(stream, r#"{head}{{"type": "about:blank", "title": "No", "status": {status}, "detail": "no route"}}"#)
+    });
+    address
+}
+
+#[tokio::test]
+async fn only_a_4xx_with_the_media_type_of_a_problem_is_a_refusal() {
+    let problem = "application/problem+json";
+    for (status, media_type, exit_code) in [
+        (400, problem, 2),
+        (404, "Application/Problem+JSON; charset=utf-8", 2),
+        (404, "application/json", 3),
+        (401, "text/html", 3),
+        (408, problem, 3),
+        (429, problem, 3),
+        (503, problem, 3),
+        (302, problem, 3),
+        (200, "text/html", 3),
+    ] {
+        let outcome = Shell::at(&gateway(status, media_type)).run("check http://a.localhost/").await;
+        assert_eq!(
+            (outcome.code, outcome.out.starts_with("defer")),
+            (exit_code, exit_code == 3),
+            "{status} {media_type}"
+        );
+    }
 }
 
 #[tokio::test]

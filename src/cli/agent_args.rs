@@ -1,4 +1,4 @@
-//! Who asks, and what for.
+//! The options that say which crawler asks, and for what purpose.
 
 use anyhow::Context;
 use clap::Args;
@@ -11,7 +11,7 @@ use crate::model::judge::Caller;
 /// The options that `check` and `audit` share.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
-pub struct Asker {
+pub struct AgentArgs {
     /// The crawler's name, or its whole User-Agent header
     #[arg(short, long, env = "ROBOTSD_AGENT", value_name = "NAME")]
     agent: String,
@@ -25,7 +25,7 @@ pub struct Asker {
     purpose: Option<Purpose>,
 }
 
-impl Asker {
+impl AgentArgs {
     /// The body of a request, with these options added.
     pub fn request(&self, mut body: Value) -> Value {
         (body["agent"], body["fallback"], body["purpose"]) =
@@ -34,7 +34,7 @@ impl Asker {
     }
 
     /// Fails if a name is unusable.
-    pub fn question(&self) -> anyhow::Result<Caller> {
+    pub fn caller(&self) -> anyhow::Result<Caller> {
         let agent =
             Agent::parse(&self.agent).context("--agent")?.with_fallbacks(&self.fallback).context("--fallback")?;
         Ok(Caller { agent, purpose: self.purpose })
