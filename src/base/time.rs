@@ -12,13 +12,9 @@ use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, T
 /// A length of time in milliseconds.
 pub type Millis = i64;
 
-/// One second.
 pub const SECOND: Millis = 1000;
-/// One minute.
 pub const MINUTE: Millis = 60 * SECOND;
-/// One hour.
 pub const HOUR: Millis = 60 * MINUTE;
-/// One day.
 pub const DAY: Millis = 24 * HOUR;
 
 /// Milliseconds since 1970 in UTC. It reads and prints as RFC 3339.
@@ -51,13 +47,18 @@ impl Moment {
     }
 }
 
-/// The wait that a `Retry-After` header asks for (RFC 9110 10.2.3), cut to a day.
+/// The wait that a `Retry-After` header asks for (RFC 9110 10.2.3), cut to a day. A date is counted from `now`.
+///
+/// Of a repeated header, joined with commas or line feeds, the longest wait counts.
 pub fn retry_after(header: &str, now: Moment) -> Option<Millis> {
-    let wait = match header.trim().parse::<f64>() {
-        Ok(seconds) if seconds.is_finite() && seconds >= 0.0 => (seconds * 1000.0).ceil() as Millis,
-        _ => Moment::from_http(header)? - now,
-    };
-    Some(wait.clamp(0, DAY))
+    let items: Vec<&str> = header.split([',', '\n']).map(str::trim).collect();
+    // Two of the three forms of a date hold a comma themselves.
+    let split_dates = items.windows(2).filter_map(|halves| Moment::from_http(&halves.join(", ")));
+    let dates = items.iter().filter_map(|item| Moment::from_http(item)).chain(split_dates);
+    let counts = items.iter().filter_map(|item| item.parse::<f64>().ok());
+    let counts = counts.filter(|seconds| seconds.is_finite() && *seconds >= 0.0);
+    let waits = counts.map(|seconds| (seconds * 1000.0).ceil() as Millis).chain(dates.map(|date| date - now));
+    waits.max().map(|wait| wait.clamp(0, DAY))
 }
 
 impl From<SystemTime> for Moment {
@@ -96,10 +97,8 @@ impl fmt::Display for Moment {
 /// Why a time cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum TimeError {
-    /// Not RFC 3339, or without a zone.
     #[error("not an RFC 3339 time with a zone; write it like 2026-03-03T09:00:00Z (in a query, write + as %2B)")]
     Unreadable,
-    /// Later than now.
     #[error("the time is in the future; check its zone")]
     Future,
 }
@@ -157,5 +156,14 @@ mod tests {
         assert_eq!(retry_after("Mon, 02 Mar 2026 09:01:00 GMT", now), Some(0));
         assert_eq!(retry_after("99999999999999999999999", now), Some(DAY));
         assert_eq!(["soon", "-1", "NaN", ""].map(|text| retry_after(text, now)), [None; 4]);
+    }
+
+    #[test]
+    fn the_longest_of_repeated_retry_afters_counts() {
+        let now = "2026-03-03T09:00:00Z".parse().unwrap();
+        let date = "Tue, 03 Mar 2026 09:01:00 GMT";
+        let headers =
+            ["60, 60", "5\n60", &format!("{date}, {date}"), &format!("5, {date}"), "Tue Mar  3 09:01:00 2026"];
+        assert_eq!(headers.map(|header| retry_after(header, now)), [Some(60_000); 5]);
     }
 }

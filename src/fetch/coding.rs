@@ -5,15 +5,17 @@
 
 use std::io::{self, Read};
 
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{GzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, TRANSFER_ENCODING};
 
-use super::{Failure, header_items};
+use super::headers;
 use crate::base::offload;
-use crate::formats::robots::MAX_FILE_BYTES;
+use crate::model::attempt::Failure;
 use crate::model::record::Cause;
 
 const MAX_CODINGS: usize = 3;
+
+const GZIP_MAGIC: &[u8] = &[0x1F, 0x8B];
 
 /// The cost of decoding one byte, which may stand for a thousand.
 const PER_BYTE: usize = 500;
@@ -34,15 +36,18 @@ pub(super) enum Coding {
 impl Coding {
     /// The codings that the client has not undone, in the order in which they were applied.
     pub fn all_of(headers: &HeaderMap) -> Result<Vec<Self>, Failure> {
-        let mut names = [CONTENT_ENCODING, TRANSFER_ENCODING].map(|name| header_items(headers, name)).concat();
-        names.pop_if(|_| is_chunked(headers));
+        let mut names = headers::items(headers, CONTENT_ENCODING);
+        names.extend(headers::items(headers, TRANSFER_ENCODING));
+        if is_chunked(headers) {
+            names.pop();
+        }
         // Servers put the last two here by mistake.
-        let names = names.into_iter().filter(|name| !["", "identity", "none", "utf-8"].contains(&name.as_str()));
-        let read = |(at, name): (usize, String)| match at {
-            MAX_CODINGS.. => Err(Failure::new(Cause::Body, format!("the body has more than {MAX_CODINGS} codings"))),
-            _ => name.parse().map_err(|_| Failure::new(Cause::Body, format!("the coding {name} is not supported"))),
-        };
-        names.enumerate().map(read).collect()
+        names.retain(|name| !["", "identity", "none", "utf-8"].contains(&name.as_str()));
+        if names.len() > MAX_CODINGS {
+            return Err(Failure::new(Cause::Body, format!("the body has more than {MAX_CODINGS} codings")));
+        }
+        let unsupported = |name: &str| Failure::new(Cause::Body, format!("the coding {name} is not supported"));
+        names.iter().map(|name| name.parse().map_err(|_| unsupported(name))).collect()
     }
 
     /// The coding that shows in the first bytes of a body.
@@ -55,41 +60,64 @@ impl Coding {
         }
     }
 
-    /// Decodes up to one byte more than the size limit. `is_cut` says that we cut the body short ourselves.
-    pub async fn decode(self, body: Vec<u8>, is_cut: bool) -> Result<Vec<u8>, Failure> {
+    /// Decodes up to one byte more than `limit`. `is_cut` says that we cut the body short ourselves.
+    pub async fn decode(self, body: Vec<u8>, is_cut: bool, limit: usize) -> Result<Vec<u8>, Failure> {
         // A few bytes of these two can fill megabytes.
         let cost = body.len() * PER_BYTE + if matches!(self, Self::Br | Self::Zstd) { offload::CHEAP } else { 0 };
         let turn = offload::turn_if_long(cost).await;
         let job = move || {
-            let (_turn, mut plain) = (turn, Vec::new());
-            match self.reader(&body).and_then(|reader| reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut plain)) {
+            let _turn = turn;
+            let mut plain = Vec::new();
+            match self.decode_into(&body, &mut plain, limit) {
                 Err(error) if is_cut && !plain.is_empty() && error.kind() == io::ErrorKind::UnexpectedEof => Ok(plain),
                 Err(error) => Err(Failure::new(Cause::Body, format!("the body is not valid {self}: {error}"))),
-                Ok(_) => Ok(plain),
+                Ok(()) => Ok(plain),
             }
         };
         offload::run(cost, job).await
     }
 
-    fn reader<'a>(self, bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
-        Ok(match (self, bytes.first()) {
-            (Self::Gzip, _) => Box::new(MultiGzDecoder::new(bytes)),
-            (Self::Deflate, _) => Box::new(ZlibDecoder::new(bytes)),
-            // RFC 7932 9.1 forbids these bits. The library takes them to announce a window of up to 1 GiB.
-            (Self::Br, Some(first)) if first & 0x7F == 0x11 => return Err(io::Error::other("its window is too large")),
-            (Self::Br, _) => Box::new(brotli_decompressor::Decompressor::new(bytes, 8192)),
-            (Self::Zstd, _) => Box::new(zstd::Decoder::with_buffer(bytes)?),
-            (Self::Chunked, _) if starts_with_chunk_size(bytes) => {
-                return Err(io::Error::other("its framing is in the wrong place"));
+    fn decode_into(self, coded: &[u8], plain: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        match self {
+            Self::Gzip => {
+                let mut member = GzDecoder::new(coded);
+                loop {
+                    read_to_limit(&mut member, plain, limit)?;
+                    // Browsers ignore stray bytes after the last member, such as the newline that ends a PHP script.
+                    let rest = *member.get_ref();
+                    if plain.len() > limit || !could_start_with(rest, GZIP_MAGIC) {
+                        return Ok(());
+                    }
+                    member.reset(rest);
+                }
             }
-            (Self::Chunked, _) => Box::new(bytes),
-        })
+            Self::Deflate => read_to_limit(ZlibDecoder::new(coded), plain, limit),
+            // RFC 7932 9.1 forbids these bits. The library takes them to announce a window of up to 1 GiB.
+            Self::Br if coded.first().is_some_and(|first| first & 0x7F == 0x11) => {
+                Err(io::Error::other("its window is too large"))
+            }
+            Self::Br => read_to_limit(brotli_decompressor::Decompressor::new(coded, 8192), plain, limit),
+            Self::Zstd => read_to_limit(zstd::Decoder::with_buffer(coded)?, plain, limit),
+            Self::Chunked if starts_with_chunk_size(coded) => {
+                Err(io::Error::other("its framing is in the wrong place"))
+            }
+            Self::Chunked => read_to_limit(coded, plain, limit),
+        }
     }
+}
+
+fn read_to_limit(reader: impl Read, plain: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    reader.take((limit + 1 - plain.len()) as u64).read_to_end(plain).map(drop)
+}
+
+/// Whether `bytes` start with `magic`, or were cut inside it.
+fn could_start_with(bytes: &[u8], magic: &[u8]) -> bool {
+    !bytes.is_empty() && (bytes.starts_with(magic) || magic.starts_with(bytes))
 }
 
 /// Whether the client takes the body out of chunks (RFC 9112 6.3).
 pub(super) fn is_chunked(headers: &HeaderMap) -> bool {
-    header_items(headers, TRANSFER_ENCODING).last().is_some_and(|name| name == "chunked")
+    headers::items(headers, TRANSFER_ENCODING).last().is_some_and(|name| name == "chunked")
 }
 
 fn starts_with_chunk_size(bytes: &[u8]) -> bool {

@@ -5,3 +5,4 @@ pub mod page;
 pub mod robots;
 pub mod url;
 pub mod usage;
+pub mod web_page;

@@ -134,6 +134,13 @@ impl Robots {
         self.truncated
     }
 
+    /// Whether it asks anything of a crawler: by a rule, a delay, a visit time or a statement about usage.
+    pub fn has_rules_or_terms(&self) -> bool {
+        let has_rules = (0..self.rules.group_count()).any(|group| self.rules.of_group(group).next().is_some());
+        let has_usage = self.records.iter().any(|record| matches!(record.key, Key::ContentUsage | Key::ContentSignal));
+        has_rules || has_usage || self.has_delays || self.has_windows
+    }
+
     /// The groups in file order.
     pub fn groups(&self) -> Vec<Group<'_>> {
         let mut groups: Vec<Group<'_>> = (0..self.rules.group_count())

@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::diagnosis::Diagnosis;
 use super::record::{Cause, Details};
+use crate::base::time::{Millis, Moment};
 
 #[derive(Debug)]
 pub struct Attempt {
@@ -20,10 +22,12 @@ pub enum Reply {
     File { body: Vec<u8>, truncated: bool },
     /// The file that the request named is still current.
     NotModified,
-    /// There is no file (RFC 9309 2.3.1.3).
-    Absent,
+    /// 404 or 410.
+    NotFound,
     /// 401 or 403.
     Refused,
+    /// Another 4xx that RFC 9309 2.3.1.3 reads as "no file".
+    ClientError,
 }
 
 /// Why a fetch gave no definite answer.
@@ -31,20 +35,39 @@ pub enum Reply {
 pub enum Failure {
     #[error("{0} is not a public address")]
     Blocked(IpAddr),
-    #[error("{1}")]
-    Unreachable(Cause, String),
+    #[error("{message}")]
+    Unreachable { cause: Cause, diagnosis: Option<Diagnosis>, message: String },
 }
 
 impl Failure {
     pub fn new(cause: Cause, message: impl Display) -> Self {
-        Self::Unreachable(cause, message.to_string())
+        Self::Unreachable { cause, diagnosis: None, message: message.to_string() }
+    }
+
+    /// A failure with a diagnosis, and what was `observed` that led to it.
+    pub fn diagnosed(diagnosis: Diagnosis, observed: impl Display) -> Self {
+        let message = format!("{diagnosis} ({observed})");
+        Self::Unreachable { cause: diagnosis.cause(), diagnosis: Some(diagnosis), message }
     }
 }
 
-/// What a fetch gathers as it goes, kept even if it then fails. The status and address are those of the last hop.
+/// What a fetch gathers as it goes, kept even if it then fails. All but the redirects is that of the last hop.
 #[derive(Debug, Default)]
 pub struct Evidence {
     pub status: Option<u16>,
     pub address: Option<String>,
+    /// The `Date` header. It and `Age` differ on every fetch, so they are not among the stored headers.
+    pub date: Option<Moment>,
+    /// How long a cache in front of the site had held the answer.
+    pub age: Millis,
     pub details: Details,
+}
+
+impl Evidence {
+    /// Drops what a redirect answered, so that it is not taken for the answer of the next hop.
+    pub fn forget_hop(&mut self) {
+        let mut details = std::mem::take(&mut self.details);
+        details.headers.clear();
+        *self = Self { details, ..Self::default() };
+    }
 }

@@ -99,11 +99,15 @@ pub struct Decision {
     pub cause: Option<Cause>,
     /// With `unreachable`: since when.
     pub failing_since: Option<Moment>,
+    /// With `unreachable`: when the latest failed fetch ended.
+    pub last_failed_at: Option<Moment>,
     /// With `override`: which one.
     pub override_id: Option<i64>,
     /// With `usage`: where the site refuses the purpose.
     pub usage_source: Option<Source>,
-    /// What is wrong with the input, or which file is missing.
+    /// With `usage`: the record of the robots.txt or tdmrep.json that refuses it.
+    pub usage_fetch_id: Option<i64>,
+    /// What is wrong with the input, which file is missing, or what keeps the site unreachable.
     pub detail: Option<String>,
     /// From `/v1/permits`, with `allow`: fetch now, then release this.
     pub permit: Option<String>,
@@ -127,8 +131,10 @@ impl Decision {
             truncated: false,
             cause: None,
             failing_since: None,
+            last_failed_at: None,
             override_id: None,
             usage_source: None,
+            usage_fetch_id: None,
             detail: None,
             permit: None,
             lease_ms: None,
@@ -150,7 +156,7 @@ impl Decision {
         let rule = self.rule.as_ref();
         let pattern = rule.map_or(0, |rule| rule.pattern.len());
         let origin = rule.and_then(|rule| rule.origin.as_ref()).map_or(0, |origin| origin.len());
-        384 + pattern + origin
+        384 + pattern + origin + self.detail.as_ref().map_or(0, String::len)
     }
 
     /// Another verdict on the same evidence.

@@ -1,5 +1,6 @@
 //! What is known about a file at some time, from its latest record.
 
+use super::diagnosis::Diagnosis;
 use super::record::{Cause, FetchRecord, Outcome, Version};
 use crate::base::time::{DAY, MINUTE, Millis, Moment, SECOND};
 
@@ -69,6 +70,7 @@ pub struct FileState {
     pub outcome: Outcome,
     /// Why it failed.
     pub cause: Option<Cause>,
+    pub diagnosis: Option<Diagnosis>,
     /// When the current run of failures began.
     pub failing_since: Option<Moment>,
     /// The last definite answer, however old.
@@ -87,6 +89,7 @@ impl FileState {
             expires_at: latest.expires_at,
             outcome: latest.outcome,
             cause: latest.cause,
+            diagnosis: latest.diagnosis(),
             failing_since: latest.failing_since,
             basis: basis(latest).or_else(|| earlier.and_then(basis)),
         }
@@ -136,6 +139,7 @@ mod tests {
         expires_at: Moment(DAY),
         outcome: Outcome::Absent,
         cause: None,
+        diagnosis: None,
         failing_since: None,
         basis: Some(BASIS),
     };

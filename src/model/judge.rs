@@ -139,14 +139,16 @@ impl Judge<'_> {
         let mut decision = self.by_file(&robots, rules.as_ref(), target);
         if decision.reason != Reason::BlockedAddress {
             decision.crawl_delay_ms = decision.crawl_delay_ms.max(effect.delay);
-            if effect.allow.is_some() {
+            // The owner's permission lifts the rules. Only the site's files can tell whether a purpose is refused.
+            let awaits_site = self.caller.purpose.is_some() && decision.verdict == Verdict::Defer;
+            if effect.allow.is_some() && !awaits_site {
                 let allowed = Decision::new(Verdict::Allow, Reason::Override);
                 decision = decision.with_verdict(Decision { override_id: effect.allow, ..allowed });
             }
         }
         if let Some(purpose) = self.caller.purpose.filter(|_| decision.allowed) {
             if let Some(source) = usage::refusal(purpose, rules.as_ref(), None, target) {
-                decision = refused_use(&decision, source);
+                decision = refused_use(&decision, source, decision.fetch_id);
             } else if purpose.is_reservable() {
                 decision = self.by_reservations(decision, purpose, files(FileKind::Tdmrep), target)?;
             }
@@ -194,7 +196,7 @@ impl Judge<'_> {
         allowed.truncated |= last.answer.is_truncated();
         allowed.stale |= file.state.is_stale(self.now);
         Ok(match usage::refusal(purpose, None, file.document.tdmrep(), target) {
-            Some(source) => refused_use(&allowed, source),
+            Some(source) => refused_use(&allowed, source, Some(last.id)),
             None => allowed,
         })
     }
@@ -206,17 +208,22 @@ pub fn evaluate(caller: &Caller, robots: &Robots, target: &Target<'_>, now: Mome
     let decision = Decision { truncated: robots.truncated(), ..by_rules(&rules, target, now) };
     let purpose = caller.purpose.filter(|_| decision.allowed);
     match purpose.and_then(|purpose| usage::refusal(purpose, Some(&rules), None, target)) {
-        Some(source) => refused_use(&decision, source),
+        Some(source) => refused_use(&decision, source, None),
         None => decision,
     }
 }
 
-fn refused_use(allowed: &Decision, source: Source) -> Decision {
-    allowed.with_verdict(Decision { usage_source: Some(source), ..Decision::new(Verdict::Deny, Reason::Usage) })
+fn refused_use(allowed: &Decision, source: Source, usage_fetch_id: Option<i64>) -> Decision {
+    let denied = Decision::new(Verdict::Deny, Reason::Usage);
+    allowed.with_verdict(Decision { usage_source: Some(source), usage_fetch_id, ..denied })
 }
 
 fn without_tdmrep(allowed: &Decision, refusal: Decision) -> Decision {
-    allowed.with_verdict(Decision { detail: Some("there is no answer for /.well-known/tdmrep.json".into()), ..refusal })
+    let mut detail = String::from("there is no answer for /.well-known/tdmrep.json");
+    if let Some(diagnosis) = &refusal.detail {
+        detail = format!("{detail}: {diagnosis}");
+    }
+    allowed.with_verdict(Decision { detail: Some(detail), ..refusal })
 }
 
 #[inline]
@@ -248,6 +255,8 @@ fn without_answer(file: &KnownFile, now: Moment) -> Decision {
             Decision {
                 cause: state.cause,
                 failing_since: state.failing_since,
+                last_failed_at: Some(state.at),
+                detail: state.diagnosis.map(|diagnosis| diagnosis.to_string()),
                 ..Decision::defer(Reason::Unreachable, wait)
             }
         }

@@ -3,6 +3,7 @@
 pub mod attempt;
 pub(crate) mod audit;
 pub(crate) mod decision;
+pub mod diagnosis;
 pub(crate) mod document;
 pub mod file_state;
 pub(crate) mod judge;

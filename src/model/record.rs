@@ -6,10 +6,18 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
+use super::diagnosis::Diagnosis;
 use super::file_state::SiteAnswer;
 use super::resource::Resource;
 use crate::base::digest::Digest;
 use crate::base::time::{Millis, Moment};
+
+const MAX_KEPT_TEXT: usize = 2048;
+
+/// Cuts text from a site to the length that a record keeps.
+pub fn shorten(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_KEPT_TEXT)].to_owned()
+}
 
 /// How a fetch ended.
 #[derive(
@@ -39,11 +47,11 @@ pub enum Outcome {
 #[strum(serialize_all = "snake_case")]
 #[repr(i16)]
 pub enum Cause {
-    /// DNS says that the name does not exist.
+    /// The resolver says that the name has no address.
     NoSuchHost = 1,
     /// DNS gave no answer.
     Dns = 2,
-    /// The connection failed or carried no HTTP.
+    /// The connection failed, or ended without an answer.
     Connect = 3,
     /// The handshake or the certificate was bad.
     Tls = 4,
@@ -51,11 +59,11 @@ pub enum Cause {
     Timeout = 5,
     /// The status gives no answer, such as 503.
     Status = 6,
-    /// A bot challenge stood in the way.
+    /// A bot challenge or another web page stood in the way.
     Challenge = 7,
     /// Redirects went on too long or led nowhere.
     Redirects = 8,
-    /// The body was cut short or not decodable.
+    /// The answer was malformed, cut short, partial or not decodable.
     Body = 9,
 }
 
@@ -95,6 +103,12 @@ pub struct Details {
     /// What went wrong.
     #[serde(default)]
     pub error: Option<String>,
+    /// A name for what went wrong, where `cause` alone is too coarse.
+    #[serde(default)]
+    pub diagnosis: Option<Diagnosis>,
+    /// For a file with an ETag: when the site last sent its bytes, as opposed to a 304.
+    #[serde(default)]
+    pub downloaded_at: Option<Moment>,
 }
 
 /// The part of a record that seldom changes from one fetch to the next, and so is stored once for a run of them.
@@ -106,7 +120,6 @@ pub struct ResponseSnapshot {
 }
 
 impl ResponseSnapshot {
-    /// Describes a new fetch.
     pub fn new(version: Option<Version>, details: &Details) -> Self {
         Self::from_json(version, serde_json::to_string(details).expect("details are plain data"))
     }
@@ -121,7 +134,6 @@ impl ResponseSnapshot {
         &self.details
     }
 
-    /// The details.
     pub fn details(&self) -> Details {
         serde_json::from_str(&self.details).unwrap_or_default()
     }
@@ -132,13 +144,11 @@ impl ResponseSnapshot {
 pub struct FetchRecord {
     /// Given by the store.
     pub id: i64,
-    /// What was fetched.
     pub resource: Resource,
     /// When the attempt ended.
     pub at: Moment,
     /// When its answer expires or, after a failure, its back-off ends.
     pub expires_at: Moment,
-    /// How it ended.
     pub outcome: Outcome,
     /// Why, if it was unreachable.
     pub cause: Option<Cause>,
@@ -146,7 +156,6 @@ pub struct FetchRecord {
     pub status: Option<u16>,
     /// The last address that answered.
     pub address: Option<String>,
-    /// How long it took.
     pub duration: Millis,
     /// When the run of failures that it belongs to began. Only a definite answer has none.
     pub failing_since: Option<Moment>,
@@ -156,11 +165,14 @@ pub struct FetchRecord {
     pub superseded: bool,
     /// The first fetch that had the same response.
     pub response_id: i64,
-    /// What was sent and seen.
     pub response: ResponseSnapshot,
 }
 
 impl FetchRecord {
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        if self.outcome == Outcome::Unreachable { self.response.details().diagnosis } else { None }
+    }
+
     /// What the site definitely answered, if it did.
     pub fn answer(&self) -> Option<SiteAnswer> {
         match (self.failing_since, self.outcome) {

@@ -53,18 +53,6 @@ async fn a_file_in_use_is_revalidated_with_its_etag_before_it_expires() {
 }
 
 #[tokio::test]
-async fn validators_are_not_sent_to_a_url_that_did_not_give_them() {
-    let site = Site::new(Reply::ok("").header("Last-Modified", "Tue, 03 Mar 2026 09:00:00 GMT"));
-    let service = Service::start(&[]).await;
-    service.check(&site.origin).await;
-    site.serve(Reply::redirect("/older")).serve_at("/older", RULES);
-    service.refresh(&site.origin).await;
-    let conditional: Vec<_> =
-        site.requests().iter().map(|request| request.headers.contains_key("if-modified-since")).collect();
-    assert_eq!(conditional, [false, true, false]);
-}
-
-#[tokio::test]
 async fn an_expired_file_is_not_used_while_the_site_may_be_up() {
     let site = Site::new("");
     let service = Service::start(&[("ttl", "200ms")]).await;

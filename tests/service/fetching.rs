@@ -126,8 +126,8 @@ async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
         (Reply::new(403, "").header("cf-mitigated", "challenge").header("cf-mitigated", "challenge"), "challenge"),
         (Reply::new(403, "").header("Proxy-Status", "gw; error=dns_error; details=\"é\""), "status"),
         (Reply::raw(""), "connect"),
-        (Reply::raw("220 mail ready\r\n"), "connect"),
-        (Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 60_000], 0), "connect"),
+        (Reply::raw("220 mail ready\r\n"), "body"),
+        (Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 60_000], 0), "body"),
         (Reply::endless("HTTP/1.1 200 OK\r\n\r\n", "#", 50), "timeout"),
         (Reply::ok("").after(60_000), "timeout"),
     ]);

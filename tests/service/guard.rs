@@ -72,7 +72,7 @@ async fn a_name_that_changes_its_address_is_judged_on_each_hop() {
     let mixed = self::fetcher(|_| Ok(vec![INSIDE.into(), OUTSIDE.into()]));
     assert!(matches!(
         mixed.fetch(&format!("http://mixed.test:{}/", inside.port), None).await.result,
-        Err(Failure::Unreachable(Cause::Connect, _))
+        Err(Failure::Unreachable { cause: Cause::Connect, .. })
     ));
     assert_eq!((site.hits(), inside.hits()), (1, 0));
 }
@@ -90,7 +90,7 @@ async fn a_missing_name_is_told_from_a_failing_resolver_and_hung_look_ups_are_bo
         }
     });
     let cause = async |name: &str| match fetcher.fetch(&format!("http://{name}.test/"), None).await.result {
-        Err(Failure::Unreachable(cause, _)) => cause,
+        Err(Failure::Unreachable { cause, .. }) => cause,
         other => panic!("{other:?}"),
     };
     assert_eq!([cause("gone").await, cause("flaky").await], [Cause::NoSuchHost, Cause::Dns]);
