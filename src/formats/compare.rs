@@ -137,11 +137,22 @@ fn effect(rule: &Rule<'_>, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -
         path.strip_prefix('/').unwrap_or(&path)
     );
     let pattern = &rule.pattern[..rule.pattern.len().min(200)];
-    match Target::parse(&url).map(|target| (old.check(&target).allowed(), new.check(&target).allowed())) {
-        Ok((true, false)) => Some(format!("lost {pattern}")),
-        Ok((false, true)) => Some(format!("gained {pattern}")),
-        _ => None,
+    let change = |url: &str| {
+        let target = Target::parse(url).ok()?;
+        match (old.check(&target).allowed(), new.check(&target).allowed()) {
+            (true, false) => Some("lost"),
+            (false, true) => Some("gained"),
+            _ => None,
+        }
+    };
+    if let Some(change) = change(&url) {
+        return Some(format!("{change} {pattern}"));
     }
+    if rule.pattern.ends_with('$') {
+        return None;
+    }
+    // `Allow: /$` beside `Disallow: /` keeps the rule's own path as it was, and changes only the longer ones.
+    change(&format!("{url}~")).map(|change| format!("{change} the paths below {pattern}"))
 }
 
 /// The windows of the day that limit an agent, each with its rate's delay if it has one.

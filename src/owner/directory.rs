@@ -66,15 +66,40 @@ pub struct Crawler {
     pub fallback: Option<String>,
 }
 
-/// The crawlers of a category whose token or operator contains `text`, ordered by token. Case is ignored.
+/// The crawlers of a category whose token or operator contains `text`, the closest matches first and otherwise
+/// ordered by token. Case is ignored.
 pub fn search(text: Option<&str>, category: Option<Category>) -> Vec<&'static Crawler> {
     let text = text.unwrap_or_default().trim().to_lowercase();
-    let has_text = |field: &str| field.to_lowercase().contains(&text);
-    CRAWLERS
+    let mut found: Vec<(Closeness, &Crawler)> = CRAWLERS
         .iter()
         .filter(|crawler| category.is_none_or(|category| crawler.category == category))
-        .filter(|crawler| has_text(&crawler.token) || crawler.operator.as_deref().is_some_and(has_text))
-        .collect()
+        .filter_map(|crawler| Some((Closeness::of(crawler, &text)?, crawler)))
+        .collect();
+    found.sort_by_key(|(closeness, _)| *closeness);
+    found.into_iter().map(|(_, crawler)| crawler).collect()
+}
+
+/// How a crawler matches a search, from the closest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Closeness {
+    /// Whoever types `Google` or `Bing` most likely means `Googlebot` or `bingbot`.
+    TokenWithoutBot,
+    WholeToken,
+    StartOfToken,
+    Anywhere,
+}
+
+impl Closeness {
+    fn of(crawler: &Crawler, text: &str) -> Option<Self> {
+        let token = crawler.token.to_lowercase();
+        let operator = crawler.operator.as_deref().unwrap_or_default().to_lowercase();
+        match token.strip_prefix(text) {
+            Some("bot") if !text.is_empty() => Some(Self::TokenWithoutBot),
+            Some("") => Some(Self::WholeToken),
+            Some(_) => Some(Self::StartOfToken),
+            None => (token.contains(text) || operator.contains(text)).then_some(Self::Anywhere),
+        }
+    }
 }
 
 /// The crawler with this token, in any case.

@@ -15,7 +15,7 @@ mod traps;
 mod values;
 
 use finding::Findings;
-pub use finding::{Code, Finding, Severity};
+pub use finding::{Code, Finding, LintReport, Severity};
 pub(crate) use google::portable_path;
 
 use crate::formats::robots::lines::{Field, Source};
@@ -32,10 +32,15 @@ type Entry<'a> = (u32, Field<'a>);
 
 /// The findings in line order, at most 50 of each code. A last one, [`Code::MoreFindings`], counts any left out.
 pub fn lint(bytes: &[u8]) -> Vec<Finding> {
+    report(bytes).findings
+}
+
+/// The findings of [`lint`], and how many there are in all.
+pub fn report(bytes: &[u8]) -> LintReport {
     lint_up_to(bytes, MAX_FINDINGS_PER_CODE)
 }
 
-pub(crate) fn lint_up_to(bytes: &[u8], per_code: usize) -> Vec<Finding> {
+pub(crate) fn lint_up_to(bytes: &[u8], per_code: usize) -> LintReport {
     let source = Source::new(bytes, false);
     let mut findings = Findings::up_to(per_code);
     let is_html = check_html(&source, &mut findings);

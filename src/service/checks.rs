@@ -35,12 +35,12 @@ impl Service {
     }
 
     /// Decides about URLs by a supplied file. Nothing is fetched or stored.
-    pub async fn evaluate(&self, caller: Caller, robots_txt: String, urls: Vec<String>) -> Vec<Decision> {
+    pub async fn evaluate(&self, caller: Caller, robots_txt: Vec<u8>, urls: Vec<String>) -> Vec<Decision> {
         let started = Instant::now();
         let now = self.clock.now();
         let count = urls.len();
         let parse_cost = robots_txt.len() * offload::PER_BYTE;
-        let robots = Arc::new(offload::run(parse_cost, move || Robots::parse(robots_txt.as_bytes())).await);
+        let robots = Arc::new(offload::run(parse_cost, move || Robots::parse(&robots_txt)).await);
 
         let file = robots.clone();
         let cost = |url: &String| url.len() * offload::PER_BYTE + file.cost(url.len());

@@ -101,6 +101,7 @@ async fn a_malformed_or_boundless_override_is_refused_with_its_cause() {
         (json!({"host": "https://a.localhost/"}), "without scheme"),
         (json!({"host": "a.localhost:81"}), "without scheme, port"),
         (json!({"path": "private"}), "path: it must start with /"),
+        (json!({"path": "/a, /b"}), "path: it looks like several paths"),
         (json!({"agent": ""}), "agent:"),
         (json!({"action": "delay"}), "delay_ms:"),
         (json!({"delay_ms": 5}), "delay_ms:"),

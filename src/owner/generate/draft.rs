@@ -78,7 +78,7 @@ impl Draft {
         let places = std::mem::take(&mut self.places);
         let text = self.into_text();
         let mut redundant = HashSet::default();
-        for finding in lint::lint_up_to(text.as_bytes(), usize::MAX) {
+        for finding in lint::lint_up_to(text.as_bytes(), usize::MAX).findings {
             if finding.code != Code::RedundantRule {
                 let cause = [Some(finding.message), finding.fix].into_iter().flatten().collect::<Vec<_>>().join("; ");
                 return Err(places[finding.line as usize - 1].error(cause));

@@ -114,6 +114,16 @@ pub struct Finding {
     pub fix: Option<String>,
 }
 
+/// What is wrong with a file.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Findings)]
+pub struct LintReport {
+    /// In line order, at most 50 of each code. A clean file has none.
+    pub findings: Vec<Finding>,
+    /// How many were found, those that are left out included.
+    pub total: usize,
+}
+
 /// Keeps the first findings of each code and counts the rest.
 pub(super) struct Findings {
     kept: Vec<Finding>,
@@ -135,7 +145,7 @@ impl Findings {
         }
     }
 
-    pub fn finish(self) -> Vec<Finding> {
+    pub fn finish(self) -> LintReport {
         let Self { mut kept, counts, per_code } = self;
         kept.sort_by_key(|finding| (finding.line, finding.code));
         let over = counts.iter().filter(|(_, count)| **count > per_code);
@@ -145,6 +155,6 @@ impl Findings {
             let message = format!("only {per_code} findings of each code are shown; left out: {}", left_out.join(", "));
             kept.push(Finding { line: last.line, severity: code.severity(), code, message, fix: None });
         }
-        kept
+        LintReport { findings: kept, total: counts.values().sum() }
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::body::Body;
-use super::input::{self, Text, at_most};
+use super::input::{self, FileEncoding, Text, at_most};
 use super::{ApiError, json, json_response, parameters, to_json};
 use crate::formats::url::Target;
 use crate::formats::usage::Purpose;
@@ -160,6 +160,8 @@ pub(super) async fn check_urls(service: Data<Service>, body: Body) -> Result<Htt
 struct EvaluateRequest {
     /// The text of the file. Its first 2 MiB are read.
     robots_txt: String,
+    /// Give `base64` for a file that may not be UTF-8; by default `text`.
+    encoding: Option<FileEncoding>,
     /// The crawler's name, or its whole User-Agent header.
     agent: String,
     /// Absolute URLs of at most 16 KiB each.
@@ -182,6 +184,7 @@ struct EvaluateRequest {
 pub(super) async fn evaluate_urls(service: Data<Service>, mut body: Body) -> Result<HttpResponse, ApiError> {
     let trial: EvaluateRequest = body.take().await?;
     let caller = Caller { agent: input::agent(&trial.agent, trial.fallback)?, purpose: trial.purpose };
-    let results = service.evaluate(caller.clone(), trial.robots_txt, trial.urls).await;
+    let file = input::file_bytes(trial.robots_txt, trial.encoding)?;
+    let results = service.evaluate(caller.clone(), file, trial.urls).await;
     Ok(decisions(&caller, results))
 }

@@ -7,8 +7,11 @@ use std::time::Duration;
 
 use actix_web::http::header::{EntityTag, IfNoneMatch};
 use actix_web::{HttpMessage, HttpRequest};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
 
 use super::ApiError;
 use crate::formats::robots::Agent;
@@ -34,6 +37,25 @@ pub(super) fn wait(wait_ms: Option<u64>) -> Result<Option<Duration>, ApiError> {
         None => Ok(None),
         Some(wait @ ..=MAX_WAIT_MS) => Ok(Some(Duration::from_millis(wait))),
         Some(_) => Err(ApiError::field("wait_ms", format!("the limit is {MAX_WAIT_MS}"))),
+    }
+}
+
+/// How `robots_txt` holds a file.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum FileEncoding {
+    /// As text, which is read as UTF-8.
+    Text,
+    /// As its exact bytes, in padded base64.
+    Base64,
+}
+
+pub(super) fn file_bytes(robots_txt: String, encoding: Option<FileEncoding>) -> Result<Vec<u8>, ApiError> {
+    match encoding {
+        None | Some(FileEncoding::Text) => Ok(robots_txt.into_bytes()),
+        Some(FileEncoding::Base64) => STANDARD
+            .decode(robots_txt)
+            .map_err(|error| ApiError::field("robots_txt", format!("it is not base64 on one line: {error}"))),
     }
 }
 

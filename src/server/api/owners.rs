@@ -6,12 +6,13 @@ use serde_with::skip_serializing_none;
 use utoipa::{IntoParams, ToSchema};
 
 use super::body::Body;
+use super::input::{self, FileEncoding};
 use super::paging::{self, Cursors};
 use super::{ApiError, json, parameters};
 use crate::base::offload;
 use crate::owner::directory::{self, Category, Crawler};
 use crate::owner::generate::{self, Spec};
-use crate::owner::lint::{self, Finding};
+use crate::owner::lint::{self, LintReport};
 
 const CURSORS: Cursors = Cursors("agents");
 
@@ -19,30 +20,33 @@ const CURSORS: Cursors = Cursors("agents");
 const LINT_PER_BYTE: usize = 200;
 
 /// The text of a robots.txt.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize, ToSchema)]
 struct RobotsText {
     /// The text.
     #[schema(example = "User-agent: *\nDisallow: /cart\n")]
     robots_txt: String,
 }
 
-/// What is wrong with a file.
-#[derive(Serialize, ToSchema)]
-struct Findings {
-    /// In line order. A clean file has none.
-    findings: Vec<Finding>,
+/// The file to lint.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LintRequest {
+    /// The text of the file.
+    #[schema(example = "User-agent: *\nDisalow: /cart\n")]
+    robots_txt: String,
+    /// Give `base64` for a file that may not be UTF-8; by default `text`.
+    encoding: Option<FileEncoding>,
 }
 
 /// Find mistakes in a robots.txt
 ///
 /// It uses the parser that makes the decisions.
-#[utoipa::path(tag = "site owners", request_body = RobotsText, responses((status = 200, description = "The findings.", body = Findings)))]
+#[utoipa::path(tag = "site owners", request_body = LintRequest, responses((status = 200, description = "The findings.", body = LintReport)))]
 #[post("/v1/lint")]
 pub(super) async fn lint_robots(mut body: Body) -> Result<HttpResponse, ApiError> {
-    let RobotsText { robots_txt } = body.take().await?;
-    let findings = offload::run(robots_txt.len() * LINT_PER_BYTE, move || lint::lint(robots_txt.as_bytes())).await;
-    Ok(json(&Findings { findings }))
+    let request: LintRequest = body.take().await?;
+    let file = input::file_bytes(request.robots_txt, request.encoding)?;
+    Ok(json(&offload::run(file.len() * LINT_PER_BYTE, move || lint::report(&file)).await))
 }
 
 /// Write a robots.txt
@@ -75,7 +79,7 @@ struct AgentQuery {
 #[skip_serializing_none]
 #[derive(Serialize, ToSchema)]
 struct CrawlerList {
-    /// Ordered by token.
+    /// Ordered by token. With `q`, the closest matches come first.
     #[schema(value_type = Vec<Crawler>)]
     items: Vec<&'static Crawler>,
     /// Present if there are more.
