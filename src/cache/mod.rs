@@ -1,37 +1,59 @@
 //! Parsed files in memory, over the database, over the site.
+//!
+//! A file that is not in memory, or is near its end, gets a *load*: one task that all its callers share.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `entries`, `load` | The files in memory, one load per file, and the races between loads and invalidations |
+//! | `load_task` | The steps of a load |
+//! | `stored` | Reads the current record from the database |
+//! | `refresher` | Keeps replicas from fetching a file at once, and commits the record |
+//! | `limiter`, `slots` | Bound the fetches |
+//! | `site_reader` | Turns a site's answer into a record |
 
-mod admission;
-mod flight;
-mod trip;
+mod entries;
+mod limiter;
+mod load;
+mod load_task;
+mod metrics;
+mod refresher;
+mod site_reader;
+mod slots;
+mod stored;
 
-use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use moka::policy::EvictionPolicy;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
+pub use slots::Priority;
+
+use crate::base::clock::Clock;
 use crate::base::time::Moment;
 use crate::fetch::Fetcher;
 use crate::model::decision::Unavailable;
-use crate::model::document::{Document, KnownFile};
+use crate::model::document::KnownFile;
 use crate::model::file_state::Freshness;
 use crate::model::lifetime::LifetimePolicy;
 use crate::model::record::{FetchRecord, Outcome};
-use crate::model::resource::Resource;
-use crate::store::Store;
-use flight::Flight;
-use trip::{Errand, Trips};
+use crate::model::resource::{Resource, ResourceRef};
+use crate::store::{Store, StoreError};
+use entries::{Entries, JoinedLoad};
+use load_task::{LoadMode, LoadTask, Loader};
+use metrics::CacheMetrics;
+use refresher::Refresher;
+use site_reader::SiteReader;
+use stored::StoredFiles;
 
-/// How many files may be loading, queued or in flight. Two full batches of distinct domains fit.
-const MAX_FLIGHTS: usize = 25_000;
-
-/// What moka, the allocator and the key add to each entry.
-const ENTRY_OVERHEAD: usize = 640;
+/// How many loads may be running when one of this priority starts. It is far more than the limiter queues, so a full
+/// queue of first fetches leaves room for the loads that only read the database.
+fn max_loads(priority: Priority) -> usize {
+    match priority {
+        Priority::Batch => 50_000,
+        Priority::Single | Priority::Renewal => 60_000,
+    }
+}
 
 /// Why a refresh made no record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,152 +69,147 @@ impl From<Unavailable> for RefreshError {
     }
 }
 
-/// The cache of all files. It makes sure of one fetch per file at a time.
+impl From<StoreError> for RefreshError {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error.into())
+    }
+}
+
+pub struct CacheConfig {
+    pub lifetimes: LifetimePolicy,
+    pub max_bytes: u64,
+    pub max_fetches: usize,
+}
+
 pub struct Cache {
-    entries: moka::sync::Cache<Resource, Arc<KnownFile>, RandomState>,
-    flights: Mutex<HashMap<Resource, Arc<Flight>>>,
-    trips: Trips,
+    loader: Arc<Loader>,
     store: Store,
-    /// Flights run here, so that they outlive the callers and HTTP workers that start them.
+    /// Loads run here, so that they outlive the callers and HTTP workers that start them.
     runtime: Handle,
-    gauges: [Gauge<i64, AtomicI64>; 3],
+    metrics: CacheMetrics,
 }
 
 impl Cache {
-    /// A cache of at most `bytes`, with at most `max_fetches` in flight.
-    pub fn new(
-        store: Store,
-        fetcher: Fetcher,
-        policy: LifetimePolicy,
-        bytes: u64,
-        max_fetches: usize,
-        registry: &mut Registry,
-    ) -> Arc<Self> {
-        let entries = moka::sync::Cache::builder()
-            .max_capacity(bytes)
-            .weigher(|_, entry: &Arc<KnownFile>| {
-                (ENTRY_OVERHEAD + entry.document.size()).try_into().unwrap_or(u32::MAX)
-            })
-            // TinyLFU would drop a new origin right after its fetch.
-            .eviction_policy(EvictionPolicy::lru())
-            .build_with_hasher(RandomState::default());
-        let gauges = [
-            ("cache_entries", "Files in memory"),
-            ("cache_bytes", "Memory that those files take"),
-            ("flights", "Files that are loading, queued or being fetched"),
-        ];
-        let gauges = gauges.map(|(name, help)| {
-            let gauge = Gauge::default();
-            registry.register(name, help, gauge.clone());
-            gauge
-        });
-        let trips = Trips::new(store.clone(), fetcher, policy, max_fetches, registry);
-        Arc::new(Self { entries, flights: Mutex::default(), trips, store, runtime: Handle::current(), gauges })
+    pub fn new(config: CacheConfig, store: Store, fetcher: Fetcher, clock: Clock, registry: &mut Registry) -> Self {
+        let metrics = CacheMetrics::new(registry);
+        let sites = SiteReader { fetcher, policy: config.lifetimes, clock: clock.clone() };
+        let loader = Loader {
+            entries: Entries::new(config.max_bytes),
+            stored: StoredFiles::new(store.clone()),
+            refresher: Refresher::new(store.clone(), sites, config.max_fetches, registry),
+            clock,
+        };
+        Self { loader: loader.into(), store, runtime: Handle::current(), metrics }
     }
 
     /// The entry, if it can be used without waiting. One that is near its end is revalidated in the background.
     #[inline]
-    pub fn peek(self: &Arc<Self>, name: &str, now: Moment) -> Option<Arc<KnownFile>> {
-        let entry = self.entries.get(name)?;
+    pub fn peek(&self, file: ResourceRef<'_>, now: Moment) -> Option<Arc<KnownFile>> {
+        let entry = self.loader.entries.get(file)?;
         match entry.state.freshness(now) {
             Freshness::Fresh => Some(entry),
             Freshness::Revalidate => {
-                let _ = self.join_or_start(name, Errand::Renew);
+                self.load_in_background(file.to_resource());
                 Some(entry)
             }
             Freshness::Expired => None,
         }
     }
 
-    /// Loads or fetches the file if it must, and waits for that until `deadline`.
-    pub async fn get(self: &Arc<Self>, name: &str, deadline: Instant) -> Result<Arc<KnownFile>, Unavailable> {
-        if let Some(entry) = self.peek(name, Moment::now()) {
+    /// Reads or fetches the file if it must, and waits for that until `deadline`.
+    pub async fn get(
+        &self,
+        file: ResourceRef<'_>,
+        priority: Priority,
+        deadline: Instant,
+    ) -> Result<Arc<KnownFile>, Unavailable> {
+        if let Some(entry) = self.peek(file, self.loader.clock.now()) {
             return Ok(entry);
         }
-        let result = match self.join_or_start(name, Errand::Renew) {
-            Ok((flight, _)) => flight.usable_by(deadline).await,
-            Err(unavailable) => Err((unavailable, None)),
+        let load = match self.join_or_start(file.to_resource(), LoadMode::IfDue, priority) {
+            Ok(joined) => joined.load,
+            Err(unavailable) => return self.expired_or(file, None, unavailable),
         };
-        result.or_else(|(unavailable, loaded)| {
-            // An expired copy serves only while the database is unreachable; `peek` has served it if the site is.
-            // A past failure without a copy still tells the caller more than "pending" does.
-            let serves = |entry: &Arc<KnownFile>| match entry.state.usable_answer(Moment::now()) {
-                Some(_) => unavailable == Unavailable::Store,
-                None => unavailable != Unavailable::Store && entry.state.outcome == Outcome::Unreachable,
-            };
-            loaded.or_else(|| self.entries.get(name)).filter(serves).ok_or(unavailable)
-        })
+        let is_usable = |entry: &KnownFile| entry.state.freshness(self.loader.clock.now()) != Freshness::Expired;
+        if Instant::now() < deadline {
+            let _ = tokio::time::timeout_at(deadline, load.settled(is_usable)).await;
+        }
+        let progress = load.progress().clone();
+        match (progress.result, progress.entry) {
+            (Some(Ok(_)), Some(entry)) => Ok(entry),
+            (_, Some(entry)) if is_usable(&entry) => Ok(entry),
+            (Some(Err(RefreshError::Unavailable(unavailable))), entry) => self.expired_or(file, entry, unavailable),
+            (_, entry) => self.expired_or(file, entry, Unavailable::Pending),
+        }
     }
 
     /// Fetches the file now, whatever its lifetime or back-off.
-    pub async fn refresh(self: &Arc<Self>, resource: &Resource) -> Result<FetchRecord, RefreshError> {
+    pub async fn refresh(&self, resource: &Resource) -> Result<FetchRecord, RefreshError> {
         loop {
-            let (flight, is_ours) = self.join_or_start(resource.as_str(), Errand::Refresh)?;
-            match flight.landed().await {
-                Ok(Some(fetch)) if is_ours => return Ok(Arc::unwrap_or_clone(fetch)),
-                Ok(Some(_)) => return Err(RefreshError::TooSoon),
-                Ok(None) => {}
-                Err(unavailable) => return Err(unavailable),
+            let joined = self.join_or_start(resource.clone(), LoadMode::Forced, Priority::Renewal)?;
+            match joined.load.finished().await? {
+                Some(fetch) if joined.is_new => return Ok(Arc::unwrap_or_clone(fetch)),
+                Some(_) => return Err(RefreshError::TooSoon),
+                // Another caller's load found the stored record fresh, and fetched nothing.
+                None => {}
             }
         }
     }
 
     /// Drops whatever predates fetch `id` of a file, which some replica has recorded.
-    pub fn overtake(self: &Arc<Self>, resource: &Resource, id: i64) {
-        let flights = self.flights();
-        if let Some(flight) = flights.get(resource) {
-            flight.overtake(id);
-        }
-        if self.entries.get(resource).is_some_and(|entry| entry.state.id < id) {
-            self.entries.invalidate(resource);
-            drop(flights);
-            let _ = self.join_or_start(resource.as_str(), Errand::Renew);
+    pub fn invalidate_before(&self, resource: &Resource, id: i64) {
+        if self.loader.entries.invalidate_before(resource, id) {
+            self.load_in_background(resource.clone());
         }
     }
 
-    /// Drops every entry.
     pub fn clear(&self) {
-        self.entries.invalidate_all();
+        self.loader.entries.clear();
     }
 
-    /// Brings the gauges up to date.
-    pub fn measure(&self) {
-        self.entries.run_pending_tasks();
-        let values = [self.entries.entry_count(), self.entries.weighted_size(), self.flights().len() as u64];
-        for (gauge, value) in self.gauges.iter().zip(values) {
-            gauge.set(value as i64);
-        }
+    pub fn update_gauges(&self) {
+        self.metrics.set(&self.loader.entries.sizes());
     }
 
     /// Refuses queued fetches and waits until those in flight are recorded.
     pub async fn drain(&self) {
-        self.trips.close();
-        let flights: Vec<Arc<Flight>> = self.flights().values().cloned().collect();
-        for flight in flights {
-            let _ = flight.landed().await;
+        self.loader.refresher.close();
+        for load in self.loader.entries.running_loads() {
+            let _ = load.finished().await;
         }
     }
 
-    /// The file's flight, and whether this call started it.
-    fn join_or_start(self: &Arc<Self>, name: &str, errand: Errand) -> Result<(Arc<Flight>, bool), Unavailable> {
+    /// The expired entry of a file that could not be loaded, where that is a better answer than `unavailable`.
+    fn expired_or(
+        &self,
+        file: ResourceRef<'_>,
+        loaded: Option<Arc<KnownFile>>,
+        unavailable: Unavailable,
+    ) -> Result<Arc<KnownFile>, Unavailable> {
+        let entry = loaded.or_else(|| self.loader.entries.get(file)).ok_or(unavailable)?;
+        let store_is_down = unavailable == Unavailable::Store;
+        let serves = match entry.state.usable_answer(self.loader.clock.now()) {
+            // While the site is unreachable, the entry is not expired, and `peek` has served it.
+            Some(_) => store_is_down,
+            // A past failure tells the caller more than "pending" does.
+            None => !store_is_down && entry.state.outcome == Outcome::Unreachable,
+        };
+        if serves { Ok(entry) } else { Err(unavailable) }
+    }
+
+    /// If the load cannot start now, the file's next caller starts it.
+    fn load_in_background(&self, resource: Resource) {
+        let _ = self.join_or_start(resource, LoadMode::IfDue, Priority::Renewal);
+    }
+
+    fn join_or_start(&self, resource: Resource, mode: LoadMode, priority: Priority) -> Result<JoinedLoad, Unavailable> {
         if self.store.is_down() {
             return Err(Unavailable::Store);
         }
-        let mut flights = self.flights();
-        if let Some(flight) = flights.get(name) {
-            return Ok((flight.clone(), false));
+        let joined = self.loader.entries.join_load(&resource, max_loads(priority)).ok_or(Unavailable::Overloaded)?;
+        if joined.is_new {
+            self.runtime.spawn(LoadTask::new(self.loader.clone(), resource, joined.load.clone(), mode, priority).run());
         }
-        if flights.len() >= MAX_FLIGHTS {
-            return Err(Unavailable::Overloaded);
-        }
-        let (resource, flight) = (Resource::named(name), Arc::new(Flight::default()));
-        flights.insert(resource.clone(), flight.clone());
-        drop(flights);
-        self.runtime.spawn(flight::Pilot::new(self.clone(), resource, flight.clone()).fly(errand));
-        Ok((flight, true))
-    }
-
-    fn flights(&self) -> MutexGuard<'_, HashMap<Resource, Arc<Flight>>> {
-        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(joined)
     }
 }

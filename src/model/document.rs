@@ -6,15 +6,21 @@ use crate::formats::compare::{self, Comparison};
 use crate::formats::robots::Robots;
 use crate::formats::usage::TdmRep;
 use crate::model::file_state::{FileState, SiteAnswer};
+use crate::model::record::Version;
 use crate::model::resource::FileKind;
 
 /// A file's state and, if its last definite answer was a file, what that says.
 #[derive(Debug)]
 pub struct KnownFile {
-    /// The latest fetch and the last definite answer.
     pub state: FileState,
-    /// The file of that answer.
     pub document: Document,
+}
+
+impl KnownFile {
+    /// The version of its document.
+    pub fn version(&self) -> Option<Version> {
+        self.state.basis?.answer.version()
+    }
 }
 
 /// A parsed file.
@@ -23,9 +29,7 @@ pub enum Document {
     /// The site has given none.
     #[default]
     None,
-    /// A robots.txt.
     Robots(Arc<Robots>),
-    /// A tdmrep.json.
     TdmRep(Arc<TdmRep>),
 }
 

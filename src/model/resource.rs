@@ -1,6 +1,6 @@
 //! The files that are fetched from an origin.
 
-use std::borrow::{Borrow, Cow};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -21,61 +21,90 @@ pub enum FileKind {
     Tdmrep,
 }
 
-/// One file of one origin. For robots.txt its name is the origin, so that a look-up builds no key.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Resource(Arc<str>);
+/// Names one file without owning anything, so that a look-up in the cache builds no key.
+///
+/// These fields are all that tells files apart. A new one also goes into [`Resource`] and its stored name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ResourceRef<'a> {
+    /// Spelled as in [`Origin`].
+    pub origin: &'a str,
+    pub kind: FileKind,
+}
+
+impl ResourceRef<'_> {
+    pub fn to_resource(self) -> Resource {
+        let stored_name = match self.kind {
+            FileKind::Robots => self.origin.into(),
+            FileKind::Tdmrep => [self.origin, TDMREP_PATH].concat().into(),
+        };
+        Resource { stored_name, origin_length: self.origin.len() as u32, kind: self.kind }
+    }
+}
+
+/// One file of one origin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    /// It starts with the origin.
+    stored_name: Arc<str>,
+    origin_length: u32,
+    kind: FileKind,
+}
 
 impl Resource {
-    /// A file of `origin`, which is spelled as in [`Origin`].
     pub fn new(origin: &str, kind: FileKind) -> Self {
-        Self::named(&Self::name(origin, kind))
+        ResourceRef { origin, kind }.to_resource()
     }
 
-    /// The resource whose [`Self::as_str`] is `name`.
-    pub fn named(name: &str) -> Self {
-        Self(name.into())
-    }
-
-    /// The name that [`Self::new`] would give.
-    #[inline]
-    pub fn name(origin: &str, kind: FileKind) -> Cow<'_, str> {
-        match kind {
-            FileKind::Robots => origin.into(),
-            FileKind::Tdmrep => [origin, TDMREP_PATH].concat().into(),
+    /// For the store alone: reads what [`Self::as_str`] wrote.
+    pub fn named(stored_name: &str) -> Self {
+        match stored_name.strip_suffix(TDMREP_PATH) {
+            Some(origin) => Self::new(origin, FileKind::Tdmrep),
+            None => Self::new(stored_name, FileKind::Robots),
         }
     }
 
-    /// The key in the cache and the database.
+    /// Its name in the database: the origin for robots.txt, and the URL for tdmrep.json.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.stored_name
     }
 
-    /// Which file it is.
+    #[inline]
+    pub fn to_ref(&self) -> ResourceRef<'_> {
+        ResourceRef { origin: self.origin(), kind: self.kind }
+    }
+
     pub fn kind(&self) -> FileKind {
-        if self.0.ends_with(TDMREP_PATH) { FileKind::Tdmrep } else { FileKind::Robots }
+        self.kind
     }
 
-    /// Whose file it is.
+    #[inline]
     pub fn origin(&self) -> &str {
-        self.0.strip_suffix(TDMREP_PATH).unwrap_or(&self.0)
+        &self.stored_name[..self.origin_length as usize]
     }
 
-    /// The origin's host.
     pub fn host(&self) -> &str {
         Origin::host_of(self.origin())
     }
 
-    /// Where it is fetched from.
     pub fn url(&self) -> String {
-        match self.kind() {
-            FileKind::Robots => [&self.0, "/robots.txt"].concat(),
-            FileKind::Tdmrep => self.0.to_string(),
-        }
+        let path = match self.kind {
+            FileKind::Robots => "/robots.txt",
+            FileKind::Tdmrep => TDMREP_PATH,
+        };
+        [self.origin(), path].concat()
     }
 }
 
-impl Borrow<str> for Resource {
-    fn borrow(&self) -> &str {
-        &self.0
+/// The two forms hash alike, so either finds an entry.
+impl Hash for Resource {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.to_ref().hash(state);
+    }
+}
+
+impl moka::Equivalent<Resource> for ResourceRef<'_> {
+    #[inline]
+    fn equivalent(&self, key: &Resource) -> bool {
+        *self == key.to_ref()
     }
 }

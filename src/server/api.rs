@@ -11,6 +11,7 @@ mod fetches;
 mod files;
 mod input;
 mod memory;
+mod middleware;
 mod operations;
 mod overrides;
 mod owners;
@@ -22,19 +23,15 @@ mod permits;
 mod problem;
 mod response_budget;
 
-use std::future::ready;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use actix_web::body::MessageBody;
-use actix_web::dev::{Service as _, ServiceFactory, ServiceRequest, ServiceResponse};
+use actix_web::dev::{ServiceFactory, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderValue};
 use actix_web::web::{self, Bytes, Data};
 use actix_web::{App, HttpResponse};
-use futures_util::TryFutureExt;
-use futures_util::future::Either;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
 use utoipa_actix_web::AppExt;
@@ -44,9 +41,11 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 pub use access::Access;
 pub use checks::MAX_BATCH;
 pub use document::openapi;
+pub use memory::MemoryBudget;
 pub use problem::Problem;
 
 use crate::service::Service;
+use middleware::ErrorCounts;
 use problem::ApiError;
 
 /// What all HTTP workers share.
@@ -55,15 +54,21 @@ pub struct Api {
     service: Data<Service>,
     access: Data<Access>,
     registry: Data<Registry>,
-    errors: Family<[(&'static str, u16); 1], Counter>,
+    memory: Data<MemoryBudget>,
+    errors: ErrorCounts,
 }
 
 impl Api {
-    /// The API of `service`.
-    pub fn new(service: Arc<Service>, access: Access, mut registry: Registry) -> Self {
-        let errors = Family::default();
+    pub fn new(service: Arc<Service>, access: Access, memory: MemoryBudget, mut registry: Registry) -> Self {
+        let errors = ErrorCounts::default();
         registry.register("http_errors", "HTTP responses with a status of 400 or more", errors.clone());
-        Self { service: Data::from(service), access: Data::new(access), registry: Data::new(registry), errors }
+        Self {
+            service: Data::from(service),
+            access: Data::new(access),
+            registry: Data::new(registry),
+            memory: Data::new(memory),
+            errors,
+        }
     }
 }
 
@@ -95,14 +100,14 @@ pub fn app(
         InitError = (),
     > + use<>,
 > {
-    let Api { service, access, registry, errors } = api.clone();
-    // Each request takes a share, and workers should not contend for one count.
-    let errors = std::rc::Rc::new(errors);
+    let Api { service, access, registry, memory, errors } = api.clone();
+    let errors = Rc::new(errors);
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
     App::new()
         .app_data(service.clone())
         .app_data(access.clone())
         .app_data(registry)
+        .app_data(memory)
         .app_data(web::PathConfig::default().error_handler(|_, _| document::bad_id().into()))
         .into_utoipa_app()
         .configure(routes)
@@ -116,21 +121,11 @@ pub fn app(
         .service(swagger)
         .service(console::resource())
         .default_service(web::to(document::no_route))
-        .wrap_fn(move |request, next| {
-            let response = match access.admit(&request) {
-                Ok(()) if let Some(response) = checks::cached_fast_path(&service, request.request()) => {
-                    return Either::Left(ready(Ok(request.into_response(response))));
-                }
-                Ok(()) => Either::Left(next.call(request).map_ok(response_budget::limit_response)),
-                Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
-            };
-            let errors = errors.clone();
-            Either::Right(response.inspect_ok(move |response| {
-                if let status @ 400.. = response.status().as_u16() {
-                    errors.get_or_create(&[("status", status)]).inc();
-                }
-            }))
-        })
+        // The last one wraps all the others, and so runs first.
+        .wrap_fn(middleware::limit_response)
+        .wrap_fn(move |request, next| middleware::cached_fast_path(&service, request, next))
+        .wrap_fn(move |request, next| middleware::check_access(&access, request, next))
+        .wrap_fn(move |request, next| middleware::count_errors(errors.clone(), request, next))
 }
 
 /// A 200 with a JSON body.

@@ -1,6 +1,7 @@
-//! Runs the service until it is told to stop.
+//! Builds the service, and runs it until it is told to stop.
 
 pub(crate) mod api;
+mod budgets;
 mod keys;
 pub mod settings;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::HttpServer;
+use actix_web::dev::Server;
 use anyhow::Context;
 use prometheus_client::registry::Registry;
 use tracing_subscriber::layer::SubscriberExt;
@@ -20,7 +22,8 @@ use crate::fetch::Fetcher;
 use crate::service::Service;
 use crate::store::Store;
 pub use api::openapi;
-use api::{Access, Api};
+use api::{Access, Api, MemoryBudget};
+use budgets::Budgets;
 use settings::{LogFormat, Settings};
 
 /// How long requests in progress may take after a signal.
@@ -29,57 +32,96 @@ const DRAIN_SECONDS: u64 = 25;
 /// Serves until SIGTERM or SIGINT, then finishes the requests and fetches in progress.
 pub fn serve(settings: &Settings, lookup: DnsLookup) -> anyhow::Result<()> {
     start_logging(settings);
-    // Clients, fetches, and look-ups that outlive their fetch each have a share, so that none can take all sockets.
-    let files = rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) as usize;
-    let (max_clients, max_fetches) = (files / 3, usize::from(settings.max_fetches.get()).min(files / 4));
+    let open_files = rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) as usize;
+    let budgets = Budgets::new(settings, open_files);
     // Name look-ups that hang must leave threads for costly jobs.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(max_fetches + 512).enable_all().build()?;
-    let result = runtime.block_on(run(settings, lookup, max_fetches, max_clients));
+    let threads = budgets.max_fetches + 512;
+    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(async {
+        let stop = stop_signal()?;
+        Application::build(settings, lookup, Clock::system(), budgets, stop).await?.run().await
+    });
     runtime.shutdown_background();
     result
 }
 
-async fn run(settings: &Settings, lookup: DnsLookup, max_fetches: usize, max_clients: usize) -> anyhow::Result<()> {
-    let access = Access::new(settings.keys()?, settings.no_auth);
-    let stop = stop_signal()?;
-    let mut registry = Registry::with_prefix("robotsd");
-    let fetcher = Fetcher::new(settings.fetch_config(lookup, max_fetches)?).context("cannot set up the HTTP client")?;
+/// The service with its database open and its port bound. It answers nothing until it is run.
+struct Application {
+    service: Arc<Service>,
+    server: Server,
+}
+
+impl Application {
+    /// When `stop` is ready, the application takes no more requests.
+    async fn build(
+        settings: &Settings,
+        lookup: DnsLookup,
+        clock: Clock,
+        budgets: Budgets,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> anyhow::Result<Self> {
+        let access = Access::new(settings.keys()?, settings.no_auth);
+        let mut registry = Registry::with_prefix("robotsd");
+        let service = Arc::new(build_service(settings, lookup, clock, budgets, &mut registry).await?);
+        let api = Api::new(service.clone(), access, MemoryBudget::new(budgets.message_bytes), registry);
+        let server = bind_api(settings, api, budgets, stop)?;
+        Ok(Self { service, server })
+    }
+
+    async fn run(self) -> anyhow::Result<()> {
+        let background_tasks = self.service.start_background_tasks();
+        self.server.await?;
+        self.service.shut_down(background_tasks).await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+async fn build_service(
+    settings: &Settings,
+    lookup: DnsLookup,
+    clock: Clock,
+    budgets: Budgets,
+    registry: &mut Registry,
+) -> anyhow::Result<Service> {
+    let fetch_config = settings.fetch_config(lookup, budgets.max_fetches)?;
+    let fetcher = Fetcher::new(fetch_config).context("cannot set up the HTTP client")?;
     let database = settings.database()?;
     let unusable = || format!("cannot use the database {database} (ROBOTSD_DATABASE_URL)");
-    let store = Store::open(&database, &mut registry).await.with_context(unusable)?;
+    let store = Store::open(&database, registry).await.with_context(unusable)?;
     tracing::info!(%database, "opened the database");
-    let config = settings.service_config(max_fetches);
-    let service =
-        Service::build(config, store, fetcher, Clock::system(), &mut registry).await.with_context(unusable)?;
-    let service = Arc::new(service);
-    let background_tasks = service.start_background_tasks();
-    let api = Api::new(service.clone(), access, registry);
+    Service::build(settings.service_config(budgets), store, fetcher, clock, registry).await.with_context(unusable)
+}
 
+fn bind_api(
+    settings: &Settings,
+    api: Api,
+    budgets: Budgets,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> anyhow::Result<Server> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = settings.workers.map_or(cores, usize::from);
     let server = HttpServer::new(move || api::app(&api))
         .workers(workers)
-        .max_connections(max_clients.div_ceil(workers))
+        .max_connections(budgets.max_clients.div_ceil(workers))
         .keep_alive(Duration::from_secs(75))
+        // A caller that closes its connection cancels its handler, which frees its memory and its place in any queue.
+        .h1_allow_half_closed(false)
         .tcp_nodelay(true)
         .shutdown_timeout(DRAIN_SECONDS)
         .shutdown_signal(stop)
         .bind(settings.listen)
         .with_context(|| format!("cannot listen on {} (ROBOTSD_LISTEN)", settings.listen))?;
     tracing::info!(url = format!("http://{}", server.addrs()[0]), version = env!("CARGO_PKG_VERSION"), "listening");
-    server.run().await?;
-
-    service.shut_down(background_tasks).await;
-    tracing::info!("stopped");
-    Ok(())
+    Ok(server.run())
 }
 
 /// actix-web by itself drains on SIGTERM but not on SIGINT.
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     // Once SIGXFSZ has a handler, a file that may not grow fails its write and no longer ends the process.
     drop(signal(SignalKind::from_raw(25))?);
     Ok(async move {

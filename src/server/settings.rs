@@ -15,6 +15,7 @@ use crate::base::time::{DAY, HOUR, Millis};
 use crate::fetch::{DnsLookup, FetchConfig, Guard, USER_AGENT};
 use crate::formats::url::web_url;
 use crate::model::lifetime::LifetimePolicy;
+use crate::server::budgets::Budgets;
 use crate::server::keys::Keys;
 use crate::service::ServiceConfig;
 use crate::store::DatabaseUrl;
@@ -73,7 +74,7 @@ pub struct Settings {
     pub fetch_timeout: Millis,
 
     /// Fetches in flight; lowered to a quarter of the limit on open files
-    #[arg(long, env = "ROBOTSD_MAX_FETCHES", default_value = "768", value_name = "COUNT")]
+    #[arg(long, env = "ROBOTSD_MAX_FETCHES", default_value = "4096", value_name = "COUNT")]
     pub max_fetches: NonZeroU16,
 
     /// Memory for parsed files
@@ -188,13 +189,14 @@ impl Settings {
         })
     }
 
-    pub(super) fn service_config(&self, max_fetches: usize) -> ServiceConfig {
+    pub(super) fn service_config(&self, budgets: Budgets) -> ServiceConfig {
         ServiceConfig {
             lifetimes: self.lifetimes(),
             default_delay: self.default_delay,
             retention: Some(self.retention).filter(|&retention| retention != FOREVER),
             cache_bytes: self.cache_size,
-            max_fetches,
+            max_fetches: budgets.max_fetches,
+            waiting_bytes: budgets.waiting_bytes,
         }
     }
 

@@ -6,26 +6,38 @@ use std::time::Duration;
 use foldhash::{HashMap, HashMapExt};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::sync::{Semaphore, SemaphorePermit, TryAcquireError};
 use tokio::time::Instant;
 
 use super::follower::ChangeFollower;
 use super::slices::map_in_slices;
 use crate::base::clock::Clock;
 use crate::base::offload::{self, YieldBudget};
-use crate::cache::Cache;
+use crate::cache::{Cache, Priority};
 use crate::formats::url::Target;
 use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
 use crate::model::judge::{Caller, FileLookup, Judge, Judgement, OriginFiles};
 use crate::model::overrides::Overrides;
-use crate::model::resource::{FileKind, Resource};
+use crate::model::resource::{FileKind, ResourceRef};
 
 /// After waiting this long for slow origins, a batch's other URLs are judged again.
 const LONG_WAIT: Duration = Duration::from_millis(250);
+
+/// A call that lacks the files of more origins than this is a batch, whose fetches give way to those of other calls.
+const FEW_ORIGINS: usize = 16;
+
+/// What a call holds for each origin that it waits for.
+const BYTES_PER_WAITING_ORIGIN: usize = 1536;
+
+/// A call that holds less than this may always wait. The limit on connections bounds the number of such calls.
+const SMALL_CALL_BYTES: usize = 64 << 10;
 
 pub struct Decider {
     cache: Arc<Cache>,
     follower: Arc<ChangeFollower>,
     clock: Clock,
+    /// One permit for each byte that large calls may hold while they wait for files.
+    waiting_memory: Semaphore,
 }
 
 /// A URL whose file is not in memory, or is too costly to match on this thread.
@@ -35,9 +47,16 @@ struct CacheMiss {
     target: Target<'static>,
 }
 
+/// How the files of a call's misses are waited for.
+#[derive(Clone, Copy)]
+struct FileWait {
+    priority: Priority,
+    deadline: Instant,
+}
+
 impl Decider {
-    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock) -> Self {
-        Self { cache, follower, clock }
+    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock, waiting_bytes: usize) -> Self {
+        Self { cache, follower, clock, waiting_memory: Semaphore::new(waiting_bytes) }
     }
 
     /// Judges one URL, if that takes no waiting.
@@ -140,21 +159,34 @@ impl Decider {
     async fn decide_misses<T: Judgement>(
         &self,
         caller: &Caller,
-        misses: Vec<CacheMiss>,
+        mut misses: Vec<CacheMiss>,
         wait: Duration,
         results: &mut [T],
     ) {
-        let deadline = Instant::now() + wait;
         let caller = Arc::new(caller.clone());
-        let mut by_origin = HashMap::<String, Vec<CacheMiss>>::default();
-        for miss in misses {
-            by_origin.entry(miss.target.origin().to_owned()).or_default().push(miss);
-        }
-        let mut origins: FuturesUnordered<_> = by_origin
-            .into_iter()
-            .map(|(origin, misses)| self.decide_origin(&caller, origin, misses, deadline))
-            .collect();
-        while let Some(decided) = origins.next().await {
+        misses.sort_unstable_by(|a, b| a.target.origin().cmp(b.target.origin()));
+        let origins = misses.chunk_by(|a, b| a.target.origin() == b.target.origin()).count();
+        let priority = if origins > FEW_ORIGINS { Priority::Batch } else { Priority::Single };
+        let url_bytes: usize = misses.iter().map(|miss| size_of::<CacheMiss>() + miss.target.path().len()).sum();
+        let reservation = self.reserve_waiting(origins * BYTES_PER_WAITING_ORIGIN + url_bytes + size_of_val(results));
+        // A call that may not wait still starts its loads. It takes one origin at a time, and so holds little.
+        let wait = if reservation.is_ok() { wait } else { Duration::ZERO };
+        let at_once = if wait.is_zero() { 1 } else { origins };
+        let wait = FileWait { priority, deadline: Instant::now() + wait };
+
+        let mut misses = misses.into_iter().peekable();
+        let mut waiting = FuturesUnordered::new();
+        loop {
+            while waiting.len() < at_once
+                && let Some(first) = misses.next()
+            {
+                let mut of_origin = vec![first];
+                while let Some(miss) = misses.next_if(|miss| miss.target.origin() == of_origin[0].target.origin()) {
+                    of_origin.push(miss);
+                }
+                waiting.push(self.decide_origin(&caller, of_origin, wait));
+            }
+            let Some(decided) = waiting.next().await else { return };
             for (index, result) in decided {
                 results[index] = result;
             }
@@ -162,21 +194,26 @@ impl Decider {
         }
     }
 
+    fn reserve_waiting(&self, bytes: usize) -> Result<Option<SemaphorePermit<'_>>, TryAcquireError> {
+        if bytes < SMALL_CALL_BYTES {
+            return Ok(None);
+        }
+        self.waiting_memory.try_acquire_many(bytes.try_into().unwrap_or(u32::MAX)).map(Some)
+    }
+
     /// Loads each of an origin's files once some URL turns out to need it.
     async fn decide_origin<T: Judgement>(
         &self,
         caller: &Arc<Caller>,
-        origin: String,
         mut misses: Vec<CacheMiss>,
-        deadline: Instant,
+        wait: FileWait,
     ) -> Vec<(usize, T)> {
-        let mut decided = Vec::with_capacity(misses.len());
+        let mut decided = Vec::new();
         let mut files = OriginFiles::default();
         for kind in [FileKind::Robots, FileKind::Tdmrep] {
-            if misses.is_empty() {
-                break;
-            }
-            *files.get_mut(kind) = self.cache.get(&Resource::name(&origin, kind), deadline).await.into();
+            let Some(first) = misses.first() else { break };
+            let file = ResourceRef { origin: first.target.origin(), kind };
+            *files.get_mut(kind) = self.cache.get(file, wait.priority, wait.deadline).await.into();
             let work = self.judging_by::<T>(caller.clone(), files.clone());
             let cost = |miss: &CacheMiss| files.cost(&miss.target);
             let judged = map_in_slices(misses, std::time::Instant::now(), cost, work).await;
@@ -212,7 +249,7 @@ impl Decider {
 
     #[inline]
     fn peek(&self, judge: &Judge<'_>, target: &Target<'_>, kind: FileKind) -> FileLookup {
-        let file = self.cache.peek(&Resource::name(target.origin(), kind), judge.now);
+        let file = self.cache.peek(ResourceRef { origin: target.origin(), kind }, judge.now);
         file.map_or(FileLookup::NotLoaded, FileLookup::Known)
     }
 }

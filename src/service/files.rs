@@ -8,10 +8,11 @@ use tokio::time::Instant;
 use super::history::FetchView;
 use super::{Service, ServiceError};
 use crate::base::time::Moment;
+use crate::cache::Priority;
 use crate::model::decision::Unavailable;
 use crate::model::document::KnownFile;
 use crate::model::record::{Outcome, Version};
-use crate::model::resource::{FileKind, Resource};
+use crate::model::resource::{FileKind, Resource, ResourceRef};
 
 /// An origin's files as they stand at `now`.
 pub struct SiteFiles {
@@ -67,6 +68,6 @@ impl Service {
         kind: FileKind,
         deadline: Instant,
     ) -> Result<Arc<KnownFile>, Unavailable> {
-        self.cache.get(&Resource::name(origin, kind), deadline).await
+        self.cache.get(ResourceRef { origin, kind }, Priority::Single, deadline).await
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-use crate::base::time::Moment;
+use crate::base::clock::Clock;
 use crate::cache::Cache;
 use crate::model::overrides::Overrides;
 use crate::store::{Event, Store, StoreError};
@@ -21,6 +21,7 @@ const PAGE: usize = 10_000;
 pub struct ChangeFollower {
     store: Store,
     cache: Arc<Cache>,
+    clock: Clock,
     overrides: ArcSwap<Overrides>,
     /// The last change applied. Its lock lets one catch-up run at a time.
     cursor: Mutex<i64>,
@@ -29,10 +30,10 @@ pub struct ChangeFollower {
 
 impl ChangeFollower {
     /// Loads the overrides.
-    pub async fn load(store: Store, cache: Arc<Cache>) -> Result<Arc<Self>, StoreError> {
-        let (live, cursor) = store.live_overrides(Moment::now()).await?;
+    pub async fn load(store: Store, cache: Arc<Cache>, clock: Clock) -> Result<Arc<Self>, StoreError> {
+        let (live, cursor) = store.live_overrides(clock.now()).await?;
         let overrides = ArcSwap::from_pointee(live.iter().collect());
-        Ok(Arc::new(Self { store, cache, overrides, cursor: cursor.into(), behind: false.into() }))
+        Ok(Arc::new(Self { store, cache, clock, overrides, cursor: cursor.into(), behind: false.into() }))
     }
 
     /// The overrides in force.
@@ -71,14 +72,14 @@ impl ChangeFollower {
             let page = self.store.poll_changes(reached, PAGE).await?;
             if !(page.pruned..=page.head).contains(&reached) {
                 tracing::warn!("the change log no longer holds this replica's place; reloading");
-                let (live, head) = self.store.live_overrides(Moment::now()).await?;
+                let (live, head) = self.store.live_overrides(self.clock.now()).await?;
                 self.cache.clear();
                 (reached, edited) = (head, Some(live.iter().collect()));
                 break;
             }
             for change in &page.changes {
                 if let Some(resource) = &change.resource {
-                    self.cache.overtake(resource, change.subject);
+                    self.cache.invalidate_before(resource, change.subject);
                 } else if let Some(subject) = page.overrides.get(&change.subject) {
                     let edited = edited.get_or_insert_with(|| Overrides::clone(&self.overrides.load()));
                     match change.event {

@@ -30,7 +30,7 @@ pub use permits::PermitOptions;
 
 use crate::base::clock::Clock;
 use crate::base::time::Millis;
-use crate::cache::Cache;
+use crate::cache::{Cache, CacheConfig};
 use crate::fetch::Fetcher;
 use crate::model::lifetime::LifetimePolicy;
 use crate::store::{Store, StoreError};
@@ -47,6 +47,8 @@ pub struct ServiceConfig {
     pub retention: Option<Millis>,
     pub cache_bytes: u64,
     pub max_fetches: usize,
+    /// Memory for large calls that wait for files.
+    pub waiting_bytes: usize,
 }
 
 pub struct Service {
@@ -76,11 +78,12 @@ impl Service {
         }
         // The margin lets a fetch that times out be recorded, so that its caller learns the cause.
         let default_wait = fetcher.timeout() + Duration::from_millis(250);
-        let cache =
-            Cache::new(store.clone(), fetcher, config.lifetimes, config.cache_bytes, config.max_fetches, registry);
-        let follower = ChangeFollower::load(store.clone(), cache.clone()).await?;
+        let cache_config =
+            CacheConfig { lifetimes: config.lifetimes, max_bytes: config.cache_bytes, max_fetches: config.max_fetches };
+        let cache = Arc::new(Cache::new(cache_config, store.clone(), fetcher, clock.clone(), registry));
+        let follower = ChangeFollower::load(store.clone(), cache.clone(), clock.clone()).await?;
         Ok(Self {
-            decider: Decider::new(cache.clone(), follower.clone(), clock.clone()),
+            decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), config.waiting_bytes),
             pacer: Pacer::new(store.clone(), config.default_delay),
             decisions: DecisionMetrics::new(registry),
             store,
@@ -116,7 +119,7 @@ impl Service {
     }
 
     pub fn update_gauges(&self) {
-        self.cache.measure();
+        self.cache.update_gauges();
     }
 
     fn wait_or_default(&self, wait: Option<Duration>) -> Duration {

@@ -55,7 +55,7 @@ impl Store {
     }
 
     /// Gives up claims without a record.
-    pub async fn unclaim(&self, claims: Vec<Claim>) -> Result<Vec<bool>, StoreError> {
+    pub async fn release_claims(&self, claims: Vec<Claim>) -> Result<Vec<bool>, StoreError> {
         self.transact(Mode::Volatile, |tx| Box::pin(async move { end(tx, claims.iter().map(Some).collect()).await }))
             .await
     }
@@ -72,7 +72,7 @@ pub(super) async fn end(tx: &mut Tx, claims: Vec<Option<&Claim>>) -> sqlx::Resul
 
 /// Runs a query over claims in the order of their files, which avoids deadlocks.
 async fn tokens(tx: &mut Tx, query: Query, mut claims: Vec<&Claim>) -> sqlx::Result<HashSet<i64>> {
-    claims.sort_unstable_by_key(|claim| &claim.resource);
+    claims.sort_unstable_by_key(|claim| claim.resource.as_str());
     let query = query
         .texts("resource", claims.iter().map(|claim| claim.resource.as_str()))
         .ints("token", claims.iter().map(|claim| claim.token));

@@ -12,9 +12,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::ApiError;
-use super::memory::{ClientId, MemoryReservation};
+use super::memory::{MemoryAccount, MemoryReservation};
 use crate::base::offload;
-use crate::model::decision::Unavailable;
 
 const MAX_BYTES: usize = 16 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -22,13 +21,10 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// Bodies up to this size are never refused for the sake of larger ones.
 const SMALL: usize = 128 << 10;
 
-/// More gzip than this can take over a millisecond to decode, however little comes out.
-const SMALL_GZIP: usize = 16 << 10;
-
 /// The decoded bytes of a request that says it is JSON.
 pub(super) struct Body {
     bytes: Vec<u8>,
-    room: Option<MemoryReservation>,
+    reservation: Option<MemoryReservation>,
 }
 
 impl Body {
@@ -52,30 +48,30 @@ impl Body {
         })
     }
 
-    /// Parses the body, on another thread if it is large. Its room stays taken while `self` lives.
+    /// Parses the body, on another thread if it is large. Its memory stays reserved while `self` lives.
     pub async fn take<T: DeserializeOwned + Send + 'static>(&mut self) -> Result<T, ApiError> {
-        let body = Self { bytes: std::mem::take(&mut self.bytes), room: None };
+        let body = Self { bytes: std::mem::take(&mut self.bytes), reservation: None };
         offload::run(body.bytes.len(), move || body.parse()).await
     }
 
-    /// Adds a chunk. A body that turns out large takes room for all of `expected` at once, and so is never moved.
-    fn append(&mut self, chunk: &[u8], expected: usize, caller: &dyn Fn() -> ClientId) -> Result<(), ApiError> {
+    /// Adds a chunk. A body that turns out large reserves all of `expected` at once, and so is never moved.
+    fn append(&mut self, chunk: &[u8], expected: usize, account: &MemoryAccount) -> Result<(), ApiError> {
         let length = self.bytes.len() + chunk.len();
         if length > expected {
             return Err(ApiError::TooLarge);
         }
-        if length > SMALL && self.room.is_none() {
-            self.room = Some(MemoryReservation::take(caller(), expected).ok_or(Unavailable::Overloaded)?);
+        if length > SMALL && self.reservation.is_none() {
+            self.reservation = Some(account.reserve(expected)?);
             self.bytes.reserve_exact(expected - self.bytes.len());
         }
         self.bytes.extend_from_slice(chunk);
         Ok(())
     }
 
-    /// Gives back the room that the body did not need.
+    /// Gives back the memory that the body did not need.
     fn finish(mut self) -> Self {
-        if let Some(room) = &mut self.room {
-            room.shrink_to(self.bytes.len());
+        if let Some(reservation) = &mut self.reservation {
+            reservation.shrink_to(self.bytes.len());
             self.bytes.shrink_to_fit();
         }
         self
@@ -84,25 +80,25 @@ impl Body {
     async fn receive(
         mut payload: Payload,
         announced: Option<usize>,
-        caller: &dyn Fn() -> ClientId,
+        account: &MemoryAccount,
     ) -> Result<Self, ApiError> {
-        let mut body = Self { bytes: Vec::with_capacity(announced.unwrap_or(0).min(SMALL)), room: None };
+        let mut body = Self { bytes: Vec::with_capacity(announced.unwrap_or(0).min(SMALL)), reservation: None };
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| ApiError::BadRequest(format!("the body was cut short: {error}")))?;
-            body.append(&chunk, announced.unwrap_or(MAX_BYTES), caller)?;
+            body.append(&chunk, announced.unwrap_or(MAX_BYTES), account)?;
         }
         Ok(body.finish())
     }
 
-    /// Decodes the body, or gives up once that has grown past `most`.
-    fn gunzip(&self, most: usize, caller: &dyn Fn() -> ClientId) -> Result<Self, ApiError> {
-        let (mut plain, mut chunk) = (Self { bytes: Vec::new(), room: None }, [0; 32 << 10]);
+    fn gunzip(&self, account: &MemoryAccount) -> Result<Self, ApiError> {
+        let mut plain = Self { bytes: Vec::new(), reservation: None };
+        let mut chunk = [0; 32 << 10];
         let mut decoder = flate2::read::MultiGzDecoder::new(self.bytes.as_slice());
         let invalid = |error| ApiError::BadRequest(format!("the body is not valid gzip: {error}"));
         loop {
             match decoder.read(&mut chunk).map_err(invalid)? {
                 0 => return Ok(plain.finish()),
-                length => plain.append(&chunk[..length], most, caller)?,
+                length => plain.append(&chunk[..length], MAX_BYTES, account)?,
             }
         }
     }
@@ -113,7 +109,8 @@ impl FromRequest for Body {
     type Future = LocalBoxFuture<'static, Result<Self, ApiError>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let (request, payload) = (request.clone(), payload.take());
+        let request = request.clone();
+        let payload = payload.take();
         Box::pin(async move {
             // A web page cannot send this type to another site without asking first.
             if !request.content_type().eq_ignore_ascii_case("application/json") {
@@ -129,20 +126,14 @@ impl FromRequest for Body {
             if announced > Some(MAX_BYTES) {
                 return Err(ApiError::TooLarge);
             }
-            let caller = || ClientId::of(&request);
-            let body = tokio::time::timeout(DEADLINE, Self::receive(payload, announced, &caller))
-                .await
-                .map_err(|_| ApiError::TooSlow)??;
-            match is_gzip.then(|| {
-                if body.bytes.len() < SMALL_GZIP { body.gunzip(SMALL, &caller) } else { Err(ApiError::TooLarge) }
-            }) {
-                None => Ok(body),
-                Some(Err(ApiError::TooLarge)) => {
-                    let caller = caller();
-                    offload::run(offload::CHEAP, move || body.gunzip(MAX_BYTES, &|| caller.clone())).await
-                }
-                Some(decoded) => decoded,
+            let account = MemoryAccount::of(&request);
+            let received = tokio::time::timeout(DEADLINE, Self::receive(payload, announced, &account)).await;
+            let body = received.map_err(|_| ApiError::TooSlow)??;
+            if !is_gzip {
+                return Ok(body);
             }
+            // A few KiB can unzip to the whole limit, so even a small body goes to another thread.
+            offload::run(offload::CHEAP, move || body.gunzip(&account)).await
         })
     }
 }

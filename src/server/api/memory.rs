@@ -1,51 +1,81 @@
 //! The memory that large requests and answers share, and of which no caller may take all.
 
 use std::net::IpAddr;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use actix_web::HttpRequest;
+use actix_web::web::Data;
 use foldhash::HashMap;
 
 use super::access;
+use crate::model::decision::Unavailable;
 
-const TOTAL: usize = 256 << 20;
-const PER_CALLER: usize = 192 << 20;
-
-static TAKEN: LazyLock<Mutex<HashMap<ClientId, usize>>> = LazyLock::new(Mutex::default);
+pub struct MemoryBudget {
+    total: usize,
+    taken: Mutex<HashMap<ClientId, usize>>,
+}
 
 /// Who sends a request. The key tells callers apart behind a load balancer, and the address those who share a key.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct ClientId(Option<IpAddr>, Option<String>);
+struct ClientId {
+    address: Option<IpAddr>,
+    key: Option<String>,
+}
 
-impl ClientId {
-    pub fn of(request: &HttpRequest) -> Self {
-        Self(request.peer_addr().map(|peer| peer.ip()), access::key_name(request))
-    }
+/// One caller's access to the budget.
+#[derive(Clone)]
+pub(super) struct MemoryAccount {
+    budget: Arc<MemoryBudget>,
+    client: ClientId,
 }
 
 /// Bytes that stay taken until this is dropped.
 pub(super) struct MemoryReservation {
-    caller: ClientId,
+    account: MemoryAccount,
     bytes: usize,
 }
 
-impl MemoryReservation {
-    /// Takes `bytes`, if the caller and all callers stay within their limits.
-    pub fn take(caller: ClientId, bytes: usize) -> Option<Self> {
-        let mut taken = taken();
-        let (own, all) = (taken.get(&caller).map_or(0, |own| *own), taken.values().sum::<usize>());
-        (own + bytes <= PER_CALLER && all + bytes <= TOTAL).then(|| {
-            taken.insert(caller.clone(), own + bytes);
-            Self { caller, bytes }
-        })
+impl MemoryBudget {
+    /// One caller may take three quarters of `total`.
+    pub fn new(total: usize) -> Self {
+        Self { total, taken: Mutex::default() }
     }
 
+    fn taken(&self) -> MutexGuard<'_, HashMap<ClientId, usize>> {
+        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl MemoryAccount {
+    pub fn of(request: &HttpRequest) -> Self {
+        let budget = request.app_data::<Data<MemoryBudget>>().expect("the app holds the budget");
+        let client = ClientId { address: request.peer_addr().map(|peer| peer.ip()), key: access::key_name(request) };
+        Self { budget: budget.clone().into_inner(), client }
+    }
+
+    /// Takes `bytes`, if this caller and all callers stay within their limits.
+    pub fn reserve(&self, bytes: usize) -> Result<MemoryReservation, Unavailable> {
+        let mut taken = self.budget.taken();
+        let own = taken.get(&self.client).copied().unwrap_or(0);
+        let all: usize = taken.values().sum();
+        if own + bytes > self.budget.total / 4 * 3 || all + bytes > self.budget.total {
+            return Err(Unavailable::Overloaded);
+        }
+        taken.insert(self.client.clone(), own + bytes);
+        Ok(MemoryReservation { account: self.clone(), bytes })
+    }
+}
+
+impl MemoryReservation {
     /// Gives back all but `bytes`.
     pub fn shrink_to(&mut self, bytes: usize) {
-        let (mut taken, freed) = (taken(), self.bytes - bytes);
-        match taken.get_mut(&self.caller) {
+        let freed = self.bytes - bytes;
+        let mut taken = self.account.budget.taken();
+        match taken.get_mut(&self.account.client) {
             Some(own) if *own > freed => *own -= freed,
-            _ => drop(taken.remove(&self.caller)),
+            _ => {
+                taken.remove(&self.account.client);
+            }
         }
         self.bytes = bytes;
     }
@@ -55,8 +85,4 @@ impl Drop for MemoryReservation {
     fn drop(&mut self) {
         self.shrink_to(0);
     }
-}
-
-fn taken() -> MutexGuard<'static, HashMap<ClientId, usize>> {
-    TAKEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
