@@ -87,9 +87,9 @@ impl Audit {
             let visits = visits?;
             let results = client.batch("/v1/audits", &self.agent.request(json!({"visits": visits})), visits.len())?;
             progress.inc(visits.len() as u64);
-            let line = |(Visit { url, at, .. }, AuditResult { decision, .. })| {
+            let line = |(Visit { url, at, .. }, result): (Visit, AuditResult)| {
                 // The service sees only the gaps within one batch.
-                AuditedVisit { url, at, result: AuditResult::new(decision, gaps.next().flatten()) }
+                AuditedVisit { url, at, result: result.with_gap(gaps.next().flatten()) }
             };
             answers.print(visits.into_iter().zip(results).map(line), &progress)?;
         }
@@ -114,7 +114,7 @@ impl Audit {
         let host = Target::parse(&url)?.host().to_owned();
         let at = self.at.map_or_else(|| self.time(&at), Ok)?.not_after(Moment::now())?;
         let fetch_id = if fetch_id == "-" { None } else { values::whole_number("fetch_id", &fetch_id)? };
-        Ok(Case { host, at, visit: Visit { url, at: at.to_string(), fetch_id } })
+        Ok(Case { host, at, visit: Visit { url, at: at.to_string(), agent: None, fetch_id } })
     }
 
     fn time(&self, text: &str) -> anyhow::Result<Moment> {

@@ -14,8 +14,8 @@ use crate::service::history::{Diff, FetchView};
 #[derive(Args)]
 pub struct Changes {
     /// Any URL of a site, for its latest version, or the ID of a fetch in `robotsd history`
-    #[arg(value_parser = Version::parse, value_name = "URL|ID", value_hint = ValueHint::Url)]
-    version: Version,
+    #[arg(value_parser = Subject::parse, value_name = "URL|ID", value_hint = ValueHint::Url)]
+    subject: Subject,
 
     /// Print the differences as JSON
     #[arg(long)]
@@ -26,12 +26,12 @@ pub struct Changes {
 }
 
 #[derive(Clone)]
-enum Version {
+enum Subject {
     Latest(Origin),
     Fetch(i64),
 }
 
-impl Version {
+impl Subject {
     fn parse(text: &str) -> Result<Self, UrlError> {
         text.parse().map(Self::Fetch).or_else(|_| Origin::parse(text).map(Self::Latest))
     }
@@ -40,11 +40,14 @@ impl Version {
 impl Changes {
     pub fn run(self) -> anyhow::Result<Status> {
         let client = self.connection.open()?;
-        let id = match &self.version {
-            Version::Fetch(id) => *id,
-            Version::Latest(origin) => latest_answer(&client, origin)?,
+        let id = match &self.subject {
+            Subject::Fetch(id) => *id,
+            Subject::Latest(origin) => latest_answer(&client, origin)?,
         };
         let diff: Diff = client.call(client.request(Method::GET, &format!("/v1/fetches/{id}/diff")))?;
+        if matches!(self.subject, Subject::Fetch(_)) && diff.changed == Some(false) && !self.json {
+            terminal::note(format_args!("Fetch {id} changed nothing. This is the last change before it."));
+        }
         terminal::print(if self.json { terminal::json_line(&diff) } else { render(&diff) })?;
         Ok(Status::Yes)
     }
@@ -53,7 +56,7 @@ impl Changes {
 /// The last fetch that got a definite answer.
 fn latest_answer(client: &Client, origin: &Origin) -> anyhow::Result<i64> {
     for page in client.pages::<FetchView>("/v1/fetches", &[("url", origin.as_str())], usize::MAX) {
-        if let Some(record) = page?.iter().find(|record| record.failing_since.is_none() && !record.superseded) {
+        if let Some(record) = page?.iter().find(|record| record.definite) {
             return Ok(record.id);
         }
     }

@@ -14,7 +14,8 @@ use super::client::{Client, Connection};
 use super::history::Filter;
 use super::progress::Progress;
 use super::{Status, terminal, values};
-use crate::service::history::Format;
+use crate::base::time::Moment;
+use crate::service::history::{Format, WHOLE_UNTIL_HEADER};
 
 /// Ends a stream that cannot be taken back. No reader of JSON Lines or WARC accepts it.
 const CUT_MARK: &str = "\nrobotsd: THIS EXPORT IS INCOMPLETE\n";
@@ -36,6 +37,11 @@ pub struct Export {
     connection: Connection,
 }
 
+struct Download {
+    size: u64,
+    whole_until: Option<Moment>,
+}
+
 impl Export {
     pub fn run(self) -> anyhow::Result<Status> {
         let client = self.connection.open()?;
@@ -44,18 +50,21 @@ impl Export {
             |wanted: &str| output.and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case(wanted));
         ensure!(!ends_in("gz"), "the export is not compressed; leave off .gz, or pipe it through gzip");
         let format = self.format.unwrap_or(if ends_in("warc") { Format::Warc } else { Format::Jsonl });
-        match output {
+        let download = match output {
             Some(path) => self.save(&client, format, path)?,
             None => {
                 let is_shown = format == Format::Warc && io::stdout().is_terminal();
                 ensure!(!is_shown, "a WARC holds the raw bytes of sites; pass --output FILE, or redirect it");
-                self.download(&client, format, |bytes| terminal::print(bytes))?;
+                self.download(&client, format, |bytes| terminal::print(bytes))?
             }
+        };
+        if let Some(time) = download.whole_until {
+            terminal::note(format_args!("The export is whole up to {time}. Start the next one with --since {time}"));
         }
         Ok(Status::Yes)
     }
 
-    fn save(&self, client: &Client, format: Format, path: &Path) -> anyhow::Result<()> {
+    fn save(&self, client: &Client, format: Format, path: &Path) -> anyhow::Result<Download> {
         let path = &path.canonicalize().unwrap_or(path.to_owned());
         let unwritable = || format!("cannot write {}", path.display());
         ensure!(
@@ -69,21 +78,20 @@ impl Export {
         builder.prefix(prefix.file_name().with_context(unwritable)?);
         let create = |partial: &Path| File::create_new(partial);
         let mut file = builder.make_in(path.parent().with_context(unwritable)?, create).with_context(unwritable)?;
-        let size = self.download(client, format, |bytes| file.write_all(bytes).with_context(unwritable))?;
+        let download = self.download(client, format, |bytes| file.write_all(bytes).with_context(unwritable))?;
         file.as_file().sync_all().and_then(|()| fs::rename(file.path(), path)).with_context(unwritable)?;
         if io::stderr().is_terminal() {
-            terminal::note(format_args!("Wrote {} to {}", HumanBytes(size), path.display()));
+            terminal::note(format_args!("Wrote {} to {}", HumanBytes(download.size), path.display()));
         }
-        Ok(())
+        Ok(download)
     }
 
-    /// Gives the number of bytes written.
     fn download(
         &self,
         client: &Client,
         format: Format,
         mut write: impl FnMut(&[u8]) -> anyhow::Result<()>,
-    ) -> anyhow::Result<u64> {
+    ) -> anyhow::Result<Download> {
         let progress = Progress::new(None);
         let request = client.request(Method::GET, "/v1/export").query(&self.filter).query(&[("format", format)]);
         let mut response = client.send(request)?;
@@ -91,11 +99,13 @@ impl Export {
         if response.headers().get(CONTENT_TYPE).is_none_or(|media_type| *media_type != expected) {
             return Err(client.not_robotsd("an unknown reply"));
         }
-        let (mut pending, mut size) = (Vec::new(), 0);
+        let whole_until = response.headers().get(WHOLE_UNTIL_HEADER).and_then(|time| time.to_str().ok()?.parse().ok());
+        let mut pending = Vec::new();
+        let mut size = 0;
         let end = loop {
             let chunk = match client.chunk(&mut response) {
                 Ok(Some(chunk)) => chunk,
-                Ok(None) if pending.is_empty() => return Ok(size),
+                Ok(None) if pending.is_empty() => return Ok(Download { size, whole_until }),
                 Ok(None) => break client.not_robotsd("half a record"),
                 Err(error) => break error,
             };
@@ -116,6 +126,7 @@ fn whole_lines(pending: &mut Vec<u8>, chunk: &[u8]) -> Vec<u8> {
         return Vec::new();
     };
     let (ending, rest) = chunk.split_at(last + 1);
-    let lines = [&std::mem::replace(pending, rest.to_vec()), ending].concat();
+    let lines = [pending.as_slice(), ending].concat();
+    *pending = rest.to_vec();
     terminal::ascii_json(String::from_utf8_lossy(&lines).into_owned()).into_bytes()
 }

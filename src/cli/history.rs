@@ -9,8 +9,9 @@ use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
 use crate::base::time::{DAY, Moment};
-use crate::formats::url::Origin;
+use crate::formats::url::{Host, Origin};
 use crate::model::record::Outcome;
+use crate::model::resource::FileKind;
 use crate::service::history::FetchView;
 
 /// Which records are meant. It serializes as the API's query.
@@ -18,12 +19,17 @@ use crate::service::history::FetchView;
 #[command(about = None, long_about = None)]
 pub struct Filter {
     /// Any URL of a site. By default, all sites
-    #[arg(value_parser = Origin::parse, value_hint = ValueHint::Url)]
+    #[arg(value_parser = Origin::parse, group = "site", value_hint = ValueHint::Url)]
     #[serde(serialize_with = "origin")]
     url: Option<Origin>,
 
-    /// The site's tdmrep.json, in place of its robots.txt
-    #[arg(long, requires = "url")]
+    /// Every scheme, port and kind of file of this host, with and without www.
+    #[arg(long, value_parser = Host::parse, group = "site", value_hint = ValueHint::Hostname)]
+    #[serde(serialize_with = "host")]
+    host: Option<Host>,
+
+    /// Only the site's tdmrep.json
+    #[arg(long, requires = "site")]
     #[serde(rename = "file", serialize_with = "file_kind")]
     tdmrep: bool,
 
@@ -31,7 +37,7 @@ pub struct Filter {
     #[arg(long, value_parser = values::past::<0>, value_name = "TIME")]
     since: Option<Moment>,
 
-    /// Only records up to this time, or to the end of this date
+    /// Only records up to this time, or to the end of this date. A time in the future means now
     #[arg(long, value_parser = values::past::<{ DAY - 1 }>, value_name = "TIME")]
     until: Option<Moment>,
 
@@ -44,8 +50,12 @@ fn origin<S: Serializer>(origin: &Option<Origin>, serializer: S) -> Result<S::Ok
     origin.as_ref().map(Origin::as_str).serialize(serializer)
 }
 
+fn host<S: Serializer>(host: &Option<Host>, serializer: S) -> Result<S::Ok, S::Error> {
+    host.as_ref().map(Host::as_str).serialize(serializer)
+}
+
 fn file_kind<S: Serializer>(tdmrep: &bool, serializer: S) -> Result<S::Ok, S::Error> {
-    tdmrep.then_some(crate::model::resource::FileKind::Tdmrep).serialize(serializer)
+    tdmrep.then_some(FileKind::Tdmrep).serialize(serializer)
 }
 
 #[derive(Args)]
@@ -74,15 +84,15 @@ impl History {
         let client = self.connection.open()?;
         let mut table =
             Table::new([Right("ID"), Left("TIME (UTC)"), Left("SITE"), Left("OUTCOME"), Right("HTTP"), Left("DETAIL")]);
-        let (limit, mut found) = (if self.all { usize::MAX } else { self.limit as usize }, 0);
+        let limit = if self.all { usize::MAX } else { self.limit as usize };
+        let mut found = 0;
         // One record past the limit tells that there are more.
         for page in client.pages::<FetchView>("/v1/fetches", &self.filter, limit.saturating_add(1)) {
             let page = page?;
             let records = page.iter().take(limit - found);
-            terminal::print(match self.json {
-                true => records.map(terminal::json_line).collect(),
-                false => table.render(records.map(row)),
-            })?;
+            let text: String =
+                if self.json { records.map(terminal::json_line).collect() } else { table.render(records.map(row)) };
+            terminal::print(text)?;
             found += page.len();
         }
         if found == 0 && !self.json {
@@ -102,7 +112,8 @@ fn row(record: &FetchView) -> [Cell; 6] {
         Outcome::Forbidden | Outcome::Blocked => Some(Color::Red),
     };
     let details = [
-        (record.file != Default::default()).then(|| values::name(record.file)),
+        (record.file != FileKind::Robots).then(|| values::name(record.file)),
+        (record.changed == Some(true)).then(|| "changed".into()),
         record.sha256.as_ref().map(|sha256| format!("sha256 {sha256:.12}")),
         record.details.error.clone(),
         record.details.redirects.last().map(|last| format!("redirected to {}", crate::base::quote::excerpt(&last.url))),

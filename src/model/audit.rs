@@ -8,6 +8,7 @@ use super::decision::Decision;
 use crate::base::time::{Millis, Moment};
 
 /// A request that a crawler made.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Visit {
@@ -17,7 +18,10 @@ pub struct Visit {
     /// When, in RFC 3339 with a zone.
     #[schema(example = "2026-03-03T09:00:00Z")]
     pub at: String,
-    /// The `fetch_id` of the answer that the crawler was given. The visit is then judged by that record.
+    /// The crawler that made it, if that is not the request's `agent`. The request's `fallback` then does not apply.
+    pub agent: Option<String>,
+    /// The `fetch_id` of the answer that the crawler was given. The visit is then judged by that record, unless
+    /// another had replaced it over 2 s before.
     pub fetch_id: Option<i64>,
 }
 
@@ -28,6 +32,9 @@ pub struct AuditResult {
     /// The decision.
     #[serde(flatten)]
     pub decision: Decision,
+    /// The `fetch_id` that the visit gave, if another record had replaced it over 2 s before. The decision is then
+    /// by the record in force.
+    pub replaced_fetch_id: Option<i64>,
     /// The visit came sooner after the one before it, to the same host, than `crawl_delay_ms` permits.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub too_soon: bool,
@@ -35,11 +42,17 @@ pub struct AuditResult {
     pub gap_ms: Option<i64>,
 }
 
+impl From<Decision> for AuditResult {
+    fn from(decision: Decision) -> Self {
+        Self { decision, replaced_fetch_id: None, too_soon: false, gap_ms: None }
+    }
+}
+
 impl AuditResult {
-    /// The result for a visit that came `gap` milliseconds after the one before it to the same host.
-    pub fn new(decision: Decision, gap: Option<i64>) -> Self {
-        let gap_ms = gap.filter(|&gap| gap < decision.crawl_delay_ms.unwrap_or(0));
-        Self { decision, too_soon: gap_ms.is_some(), gap_ms }
+    /// Sets `too_soon` for a visit that came `gap` after the one before it to the same host.
+    pub fn with_gap(self, gap: Option<Millis>) -> Self {
+        let gap_ms = gap.filter(|&gap| gap < self.decision.crawl_delay_ms.unwrap_or(0));
+        Self { too_soon: gap_ms.is_some(), gap_ms, ..self }
     }
 }
 

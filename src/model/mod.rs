@@ -13,3 +13,4 @@ pub(crate) mod pace;
 pub(crate) mod permit;
 pub mod record;
 pub mod resource;
+pub mod trusted_time;

@@ -59,7 +59,8 @@ impl Service {
 
     /// Fetches a file now, whatever its lifetime or back-off.
     pub async fn refresh(&self, origin: &str, kind: FileKind) -> Result<FetchView, ServiceError> {
-        Ok(self.cache.refresh(&Resource::new(origin, kind)).await?.into())
+        let record = self.cache.refresh(&Resource::new(origin, kind)).await?;
+        self.describe_fetch(record).await
     }
 
     pub(super) async fn file(

@@ -2,90 +2,17 @@
 
 mod diff;
 mod export;
+mod view;
 mod warc;
 
-use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
-use utoipa::ToSchema;
-
-pub use crate::store::{FetchFilter, Position};
+pub use crate::store::{FetchFilter, FetchScope, Position};
 pub use diff::Diff;
-pub use export::{Export, Format};
+pub use export::{Export, Format, WHOLE_UNTIL_HEADER};
+pub use view::FetchView;
 
 use super::{Service, ServiceError};
-use crate::base::time::Moment;
-use crate::model::record::Version;
-use crate::model::record::{Cause, Details, FetchRecord, Outcome};
-use crate::model::resource::FileKind;
+use crate::model::record::{FetchRecord, Version};
 use crate::store::Order;
-
-/// One attempt to fetch a file. Records are never changed.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[schema(as = FetchRecord)]
-pub struct FetchView {
-    /// The id that decisions cite as `fetch_id`.
-    #[schema(example = 812)]
-    pub id: i64,
-    /// Whose file it is.
-    #[schema(example = "https://example.com")]
-    pub origin: String,
-    /// Which file it is.
-    pub file: FileKind,
-    /// When the attempt ended.
-    pub fetched_at: Moment,
-    /// When its answer expires or, after a failure, its back-off ends.
-    pub expires_at: Moment,
-    /// How it ended.
-    pub outcome: Outcome,
-    /// Why the site was unreachable.
-    pub cause: Option<Cause>,
-    /// The last HTTP status.
-    #[schema(example = 200)]
-    pub status: Option<u16>,
-    /// The SHA-256 of the stored file, in hex.
-    pub sha256: Option<String>,
-    /// Whether the file was cut at 2 MiB.
-    pub truncated: bool,
-    /// The address that gave the last answer. Behind a proxy it is the proxy's.
-    #[schema(example = "203.0.113.7")]
-    pub address: Option<String>,
-    /// How long the attempt took.
-    pub duration_ms: i64,
-    /// For a failure: when the run of failures began.
-    pub failing_since: Option<Moment>,
-    /// For a failure: the last definite answer before it.
-    pub basis_id: Option<i64>,
-    /// The attempt lost its claim to another replica, and no decision rests on it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub superseded: bool,
-    /// What was sent and seen.
-    #[serde(flatten)]
-    pub details: Details,
-}
-
-impl From<FetchRecord> for FetchView {
-    fn from(fetch: FetchRecord) -> Self {
-        Self {
-            id: fetch.id,
-            origin: fetch.resource.origin().to_owned(),
-            file: fetch.resource.kind(),
-            fetched_at: fetch.at,
-            expires_at: fetch.expires_at,
-            outcome: fetch.outcome,
-            cause: fetch.cause,
-            status: fetch.status,
-            sha256: fetch.response.version.map(|version| version.sha256.to_hex()),
-            truncated: fetch.response.version.is_some_and(|version| version.truncated),
-            address: fetch.address,
-            duration_ms: fetch.duration,
-            failing_since: fetch.failing_since,
-            basis_id: fetch.basis_id,
-            superseded: fetch.superseded,
-            details: fetch.response.details(),
-        }
-    }
-}
 
 impl Service {
     /// Up to `limit` records past `after`, newest first.
@@ -97,11 +24,11 @@ impl Service {
     ) -> Result<Vec<FetchView>, ServiceError> {
         self.check_period(&filter)?;
         let records = self.store.fetches(filter, Order::NewestFirst, after, limit).await?;
-        Ok(records.into_iter().map(FetchView::from).collect())
+        Ok(view::describe(&self.store, records).await?)
     }
 
     pub async fn find_fetch(&self, id: i64) -> Result<FetchView, ServiceError> {
-        Ok(self.fetch_record(id).await?.into())
+        self.describe_fetch(self.fetch_record(id).await?).await
     }
 
     /// The file that a fetch got or confirmed.
@@ -116,12 +43,17 @@ impl Service {
         let Some(answer) = record.answer() else {
             return Err(ServiceError::NotFound(format!("fetch {id} failed, so it has no version to compare")));
         };
-        Ok(diff::diff(&self.store, &record, answer).await?)
+        let changed = self.describe_fetch(record.clone()).await?.changed;
+        Ok(diff::diff(&self.store, &record, answer, changed).await?)
     }
 
     pub async fn export_fetches(&self, filter: FetchFilter, format: Format) -> Result<Export, ServiceError> {
         self.check_period(&filter)?;
         Ok(Export::start(self.store.clone(), filter, format, self.clock.now()).await?)
+    }
+
+    pub(super) async fn describe_fetch(&self, record: FetchRecord) -> Result<FetchView, ServiceError> {
+        Ok(view::describe(&self.store, vec![record]).await?.remove(0))
     }
 
     async fn fetch_record(&self, id: i64) -> Result<FetchRecord, ServiceError> {
@@ -132,10 +64,8 @@ impl Service {
     }
 
     fn check_period(&self, filter: &FetchFilter) -> Result<(), ServiceError> {
-        for (name, time) in [("since", filter.since), ("until", filter.until)] {
-            if let Some(time) = time {
-                time.not_after(self.clock.now()).map_err(|error| ServiceError::invalid(name, error))?;
-            }
+        if let Some(since) = filter.since {
+            since.not_after(self.clock.now()).map_err(|error| ServiceError::invalid("since", error))?;
         }
         match (filter.since, filter.until) {
             (Some(since), Some(until)) if until < since => {

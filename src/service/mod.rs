@@ -17,6 +17,7 @@ mod slices;
 mod upkeep;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
@@ -59,6 +60,7 @@ pub struct Service {
     pacer: Pacer,
     decisions: DecisionMetrics,
     clock: Clock,
+    is_writable: Arc<AtomicBool>,
     retention: Option<Millis>,
     /// How long a call waits for a fetch unless it says otherwise.
     default_wait: Duration,
@@ -90,16 +92,19 @@ impl Service {
             cache,
             follower,
             clock,
+            is_writable: Arc::new(AtomicBool::new(true)),
             retention: config.retention,
             default_wait,
         })
     }
 
-    /// Starts following changes, sweeping and pruning. They stop when the set is dropped.
+    /// Starts following changes, and the tasks of upkeep. They stop when the set is dropped.
     pub fn start_background_tasks(&self) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
         tasks.spawn(self.follower.clone().follow());
         tasks.spawn(upkeep::sweep(self.store.clone()));
+        tasks.spawn(upkeep::watch_writes(self.store.clone(), self.is_writable.clone()));
+        tasks.spawn(upkeep::watch_clock(self.store.clone(), self.clock.clone()));
         if let Some(retention) = self.retention {
             tasks.spawn(upkeep::prune(self.store.clone(), self.clock.clone(), retention));
         }
@@ -113,9 +118,9 @@ impl Service {
         self.store.close().await;
     }
 
-    /// Whether this replica is in touch with its database.
+    /// Whether this replica can read and write its database.
     pub fn is_ready(&self) -> bool {
-        !self.follower.is_behind()
+        !self.follower.is_behind() && self.is_writable.load(Ordering::Relaxed)
     }
 
     pub fn update_gauges(&self) {

@@ -5,13 +5,20 @@ mod bodies;
 mod changes;
 mod claims;
 mod connect;
+mod database_url;
+mod fetch_lists;
 mod fetches;
+mod health;
+mod locks;
 mod overrides;
 mod paces;
 mod query;
 mod recording;
 mod retention;
+mod row;
+mod seal;
 mod transaction;
+mod trusted_time;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -27,14 +34,16 @@ pub use batcher::Batcher;
 pub use bodies::CompressedBody;
 pub use changes::{Change, ChangePage, Event};
 pub use claims::{Claim, ClaimAnswer};
-pub use connect::{DatabaseUrl, OpenError};
-pub use fetches::{FetchFilter, Order, Position, RecordWithBody};
+pub use connect::OpenError;
+pub use database_url::DatabaseUrl;
+pub use fetch_lists::{FetchFilter, FetchScope, Order, Position};
+pub use fetches::RecordWithBody;
 pub use overrides::OverrideFilter;
 pub use paces::PaceRow;
 pub use recording::NewFetch;
 
 use crate::model::decision::Unavailable;
-use connect::Pools;
+use connect::Backend;
 use query::Query;
 use transaction::{Mode, Tx};
 
@@ -64,7 +73,7 @@ impl From<StoreError> for Unavailable {
 pub struct Store(Arc<Shared>);
 
 struct Shared {
-    pools: Pools,
+    backend: Backend,
     /// Whether the last poll of the change log failed. While it is set, other work is refused without waiting.
     down: AtomicBool,
     failures: Counter,
@@ -77,8 +86,8 @@ impl Store {
     pub async fn open(url: &DatabaseUrl, registry: &mut Registry) -> Result<Self, OpenError> {
         let failures = Counter::default();
         registry.register("store_failures", "Database transactions that failed", failures.clone());
-        let pools = Pools::open(url).await?;
-        Ok(Self(Arc::new(Shared { pools, down: AtomicBool::new(false), failures, large_reads: Semaphore::new(8) })))
+        let backend = Backend::open(url).await?;
+        Ok(Self(Arc::new(Shared { backend, down: AtomicBool::new(false), failures, large_reads: Semaphore::new(8) })))
     }
 
     /// Whether the database is known to be unreachable.
@@ -88,12 +97,12 @@ impl Store {
 
     /// Whether other replicas may be using the database.
     fn is_shared(&self) -> bool {
-        matches!(self.0.pools, Pools::Postgres(_))
+        matches!(self.0.backend, Backend::Postgres(_))
     }
 
     /// Closes every connection, which leaves a SQLite database whole in its one file.
     pub async fn close(&self) {
-        if let Err(error) = within(CLOSING, self.0.pools.close()).await {
+        if let Err(error) = within(CLOSING, self.0.backend.close()).await {
             tracing::warn!(%error, "the database was not closed; keep any -wal file beside it");
         }
     }
@@ -110,7 +119,7 @@ impl Store {
         let shared = self.0.clone();
         let task = RUNTIME.spawn(async move {
             let whole = async {
-                let mut tx = Tx::begin(&shared.pools, mode).await?;
+                let mut tx = Tx::begin(&shared.backend, mode).await?;
                 let value = work(&mut tx).await?;
                 tx.commit().await.map(|()| value)
             };

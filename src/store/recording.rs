@@ -2,7 +2,8 @@
 
 use super::changes::{self, Change, Event};
 use super::fetches::file_key;
-use super::{Claim, CompressedBody, Mode, Query, Store, StoreError, Tx, bodies, claims};
+use super::{Claim, CompressedBody, Mode, Query, Store, StoreError, Tx, bodies, claims, seal};
+use crate::base::time::Moment;
 use crate::model::record::FetchRecord;
 
 /// A fetch to record.
@@ -29,6 +30,7 @@ impl Store {
         // Without claims, nothing would notice a commit that lands after it was given up, so it is waited for.
         self.transact(if self.is_shared() { Mode::Write } else { Mode::Bulk }, |tx| {
             Box::pin(async move {
+                seal::move_past_seal(tx, new.iter_mut().map(|new| &mut new.fetch).collect(), Moment::now()).await?;
                 let held = claims::end(tx, new.iter().map(|new| new.claim.as_ref()).collect()).await?;
                 let ids = tx.new_ids("fetch_ids", new.len()).await?;
                 for ((NewFetch { fetch, event, .. }, id), held) in new.iter_mut().zip(ids).zip(held) {

@@ -1,39 +1,98 @@
-//! Prunes history, a small batch per transaction, keeping all that an audit at or after the horizon needs.
-
-use foldhash::HashSet;
+//! Prunes history, keeping all that an audit at or after `pruned_before` needs.
+//!
+//! Old rows are found by reads, and deleted by key in small transactions, so that no permit waits long for the writer.
+//! The counter that holds `pruned_before` is stored under the name `horizon`.
 
 use super::fetches::IN_FORCE;
-use super::{Mode, Query, Store, StoreError, Tx};
+use super::locks::Lock;
+use super::row::row;
+use super::{Mode, Position, Query, Store, StoreError, Tx};
 use crate::base::time::Moment;
 
 const BATCH: i64 = 500;
 
+/// Only pruning reads these, and they slow down every write. Postgres always has them, because making them there
+/// would stop every replica.
+const SQLITE_INDEXES: [&str; 2] = [
+    "CREATE INDEX IF NOT EXISTS responses_by_body ON responses (substr(sha256, 1, 4)) WHERE sha256 IS NOT NULL",
+    "CREATE INDEX IF NOT EXISTS fetches_by_response ON fetches (response_id)",
+];
+
+row! {
+    struct OldFetch {
+        at: Moment,
+        id: i64,
+        response_id: i64,
+        /// 1 for the record in force at `pruned_before`, and for the answer that it falls back on.
+        is_needed: i32,
+    }
+}
+
+row! {
+    struct OldChange {
+        seq: i64,
+        at: Moment,
+    }
+}
+
 impl Store {
     /// The time before which history may be incomplete.
-    pub async fn horizon(&self) -> Result<Moment, StoreError> {
+    pub async fn pruned_before(&self) -> Result<Moment, StoreError> {
         self.transact(Mode::Read, |tx| Box::pin(tx.counter("horizon"))).await.map(Moment)
     }
 
-    /// Makes the index that [`Self::prune`] needs. Postgres always has it: there, making it would stop every replica.
+    /// Makes the indexes that [`Self::prune`] needs.
     pub async fn prepare_pruning(&self) -> Result<(), StoreError> {
-        let index =
-            "CREATE INDEX IF NOT EXISTS responses_by_body ON responses (substr(sha256, 1, 4)) WHERE sha256 IS NOT NULL";
-        if self.is_shared() {
-            Ok(())
-        } else {
-            self.transact(Mode::Schema, move |tx| Box::pin(tx.run(Query::new(index)))).await
+        if !self.is_shared() {
+            for index in SQLITE_INDEXES {
+                self.transact(Mode::Schema, move |tx| Box::pin(tx.run(Query::new(index)))).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Raises [`Self::pruned_before`], and then deletes what only earlier times need.
+    pub async fn prune(&self, before: Moment) -> Result<(), StoreError> {
+        self.transact(Mode::Write, move |tx| Box::pin(raise(tx, "horizon", before.0))).await?;
+        self.prune_fetches(before).await?;
+        self.prune_changes(before).await?;
+        self.prune_overrides(before).await
+    }
+
+    async fn prune_fetches(&self, before: Moment) -> Result<(), StoreError> {
+        let mut after = Position::FIRST;
+        loop {
+            let mut old = self.transact(Mode::Scan, move |tx| Box::pin(old_fetches(tx, before, after))).await?;
+            let Some(last) = old.iter().map(|fetch| Position { at: fetch.at, id: fetch.id }).max() else {
+                return Ok(());
+            };
+            after = last;
+            old.retain(|fetch| fetch.is_needed == 0);
+            if !old.is_empty() {
+                self.transact(Mode::Write, |tx| Box::pin(delete_fetches(tx, old))).await?;
+            }
         }
     }
 
-    /// Moves the horizon up to `horizon` and deletes what only earlier times need.
-    pub async fn prune(&self, horizon: Moment) -> Result<(), StoreError> {
-        self.transact(Mode::Write, move |tx| Box::pin(raise(tx, "horizon", horizon.0))).await?;
-        let mut after = Some((0, 0));
-        while let Some(position) = after {
-            after = self.transact(Mode::Write, move |tx| Box::pin(prune_fetches(tx, horizon, position))).await?;
+    /// Deletes from the start of the log only, so that one number tells which cursors are too old.
+    async fn prune_changes(&self, before: Moment) -> Result<(), StoreError> {
+        loop {
+            let oldest = Query::new("SELECT seq, changed_at FROM changes ORDER BY seq LIMIT $1").int(BATCH);
+            let oldest = self.transact(Mode::Scan, |tx| Box::pin(tx.all::<OldChange>(oldest))).await?;
+            let Some(last) = oldest.into_iter().take_while(|change| change.at < before).last() else {
+                return Ok(());
+            };
+            self.transact(Mode::Write, move |tx| Box::pin(delete_changes(tx, last.seq))).await?;
         }
-        while self.transact(Mode::Write, move |tx| Box::pin(prune_changes(tx, horizon))).await? {}
-        while self.transact(Mode::Write, move |tx| Box::pin(prune_overrides(tx, horizon))).await? {}
+    }
+
+    async fn prune_overrides(&self, before: Moment) -> Result<(), StoreError> {
+        let old = Query::new("SELECT id FROM overrides WHERE coalesce(ended_at, expires_at) < $1").int(before.0);
+        let old = self.transact(Mode::Scan, |tx| Box::pin(tx.all::<(i64,)>(old))).await?;
+        for batch in old.chunks(BATCH as usize) {
+            let ids = batch.iter().map(|&(id,)| id).collect();
+            self.transact(Mode::Write, |tx| Box::pin(delete_overrides(tx, ids))).await?;
+        }
         Ok(())
     }
 }
@@ -42,62 +101,51 @@ async fn raise(tx: &mut Tx, counter: &str, value: i64) -> sqlx::Result<()> {
     tx.run(Query::new("UPDATE counters SET value = $2 WHERE name = $1 AND value < $2").text(counter).int(value)).await
 }
 
-/// Looks at the next old records past a time and id, and returns where to go on.
-async fn prune_fetches(tx: &mut Tx, horizon: Moment, (at, id): (i64, i64)) -> sqlx::Result<Option<(i64, i64)>> {
-    // Of each file, the record in force at the horizon stays, and the answer that it falls back on.
+/// The next records past `after` that are older than `before`.
+async fn old_fetches(tx: &mut Tx, before: Moment, after: Position) -> sqlx::Result<Vec<OldFetch>> {
     let query = Query::new(format!(
-        "SELECT w.fetched_at, w.id, w.file_key, w.response_id,
+        "SELECT w.fetched_at, w.id, w.response_id,
                 coalesce((SELECT CASE WHEN w.id IN (l.id, l.basis_id) THEN 1 ELSE 0 END {IN_FORCE}), 0)
          FROM (SELECT f.id, f.fetched_at, f.file_key, f.response_id, r.resource, $1 AS at
                FROM fetches f {{response}}
                WHERE f.id > 0 AND f.fetched_at >= $2 AND f.fetched_at < $1 AND (f.fetched_at > $2 OR f.id > $3)
                ORDER BY f.fetched_at, f.id LIMIT $4) AS w"
     ));
-    let mut old = tx.all::<(i64, i64, i64, i64, i32)>(query.int(horizon.0).int(at).int(id).int(BATCH)).await?;
-    let last = old.iter().map(|&(at, id, ..)| (at, id)).max();
-    old.retain(|&(.., needed)| needed == 0);
-    if old.is_empty() {
-        return Ok(last);
-    }
-    // Replicas take turns: two that each deleted some of a response's records would both leave the response behind.
-    tx.count_up("horizon", 0).await?;
+    tx.all(query.int(before.0).int(after.at.0).int(after.id).int(BATCH)).await
+}
+
+/// Deletes records, then the responses that only they had, then the files that only those responses had.
+async fn delete_fetches(tx: &mut Tx, old: Vec<OldFetch>) -> sqlx::Result<()> {
+    // Two replicas that each deleted some of a response's records would both leave the response behind.
+    tx.lock(Lock::Pruning).await?;
     let fetches = Query::new("DELETE FROM fetches WHERE id {among id}");
-    tx.run(fetches.ints("id", old.iter().map(|&(_, id, ..)| id))).await?;
+    tx.run(fetches.ints("id", old.iter().map(|fetch| fetch.id))).await?;
 
-    let responses = || old.iter().map(|&(_, _, _, response_id, _)| response_id);
-    let in_use = Query::new(
-        "SELECT DISTINCT response_id FROM fetches WHERE file_key {among file_key} AND response_id {among id}",
+    let responses = Query::new(
+        "DELETE FROM responses WHERE id {among id}
+           AND (SELECT 1 FROM fetches f WHERE f.response_id = responses.id LIMIT 1) IS NULL
+         RETURNING sha256",
     );
-    let in_use = in_use.ints("file_key", old.iter().map(|&(_, _, file_key, ..)| file_key)).ints("id", responses());
-    let in_use: HashSet<(i64,)> = tx.all(in_use).await?.into_iter().collect();
-    let unused = responses().filter(|&id| !in_use.contains(&(id,)));
-    let responses = Query::new("DELETE FROM responses WHERE id {among id} RETURNING sha256").ints("id", unused);
-    let freed = tx.all::<(Option<Vec<u8>>,)>(responses).await?.into_iter().filter_map(|(sha256,)| sha256);
+    let freed = tx.all::<(Option<Vec<u8>>,)>(responses.ints("id", old.iter().map(|fetch| fetch.response_id))).await?;
 
-    // The lock comes first, so that the next statement sees every fetch that has taken up one of these bodies.
+    // The rows are locked first, so that the next statement sees every fetch that has taken up one of these files.
     let lock = Query::new("SELECT sha256 FROM bodies WHERE sha256 {among sha256} {skip_locked}");
-    let locked = tx.all::<(Vec<u8>,)>(lock.blobs("sha256", freed)).await?.into_iter().map(|(sha256,)| sha256);
+    let locked = tx.all::<(Vec<u8>,)>(lock.blobs("sha256", freed.into_iter().filter_map(|(sha256,)| sha256))).await?;
     let bodies = Query::new(
         "DELETE FROM bodies WHERE sha256 {among sha256}
            AND (SELECT 1 FROM responses r
                 WHERE substr(r.sha256, 1, 4) = substr(bodies.sha256, 1, 4) AND r.sha256 = bodies.sha256 LIMIT 1) IS NULL",
     );
-    tx.run(bodies.blobs("sha256", locked)).await?;
-    Ok(last)
+    tx.run(bodies.blobs("sha256", locked.into_iter().map(|(sha256,)| sha256))).await
 }
 
-/// Deletes from the start of the log only, so that one number tells which cursors are too old.
-async fn prune_changes(tx: &mut Tx, horizon: Moment) -> sqlx::Result<bool> {
-    let oldest = Query::new("SELECT seq, changed_at FROM changes ORDER BY seq LIMIT $1").int(BATCH);
-    let oldest = tx.all::<(i64, Moment)>(oldest).await?;
-    let Some(&(last, _)) = oldest.iter().take_while(|(_, at)| *at < horizon).last() else { return Ok(false) };
-    raise(tx, "pruned_changes", last).await?;
-    tx.run(Query::new("DELETE FROM changes WHERE seq <= $1").int(last)).await.map(|()| true)
+async fn delete_changes(tx: &mut Tx, up_to: i64) -> sqlx::Result<()> {
+    raise(tx, "pruned_changes", up_to).await?;
+    tx.run(Query::new("DELETE FROM changes WHERE seq <= $1").int(up_to)).await
 }
 
-async fn prune_overrides(tx: &mut Tx, horizon: Moment) -> sqlx::Result<bool> {
-    let old = Query::new("SELECT id FROM overrides WHERE coalesce(ended_at, expires_at) < $1 LIMIT $2 {skip_locked}");
-    let old = tx.all::<(i64,)>(old.int(horizon.0).int(BATCH)).await?;
-    let delete = Query::new("DELETE FROM overrides WHERE id {among id}").ints("id", old.iter().map(|&(id,)| id));
-    tx.run(delete).await.map(|()| !old.is_empty())
+async fn delete_overrides(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<()> {
+    // Two replicas that deleted the same rows in different orders would deadlock.
+    tx.lock(Lock::Pruning).await?;
+    tx.run(Query::new("DELETE FROM overrides WHERE id {among id}").ints("id", ids)).await
 }

@@ -9,7 +9,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Executor, FromRow, Postgres, Sqlite};
 
 use super::Query;
-use super::connect::{POSTGRES_WRITERS, Pools};
+use super::connect::{Backend, POSTGRES_WRITERS};
 
 /// SQLite's rows are read in chunks: freeing them while its thread makes more has both wait for one lock.
 pub(super) const ROWS_AT_ONCE: usize = 1024;
@@ -86,15 +86,15 @@ enum Connection {
 
 impl Tx {
     /// A connection that has just died leaves the pool unpinged. Nothing is lost by going on to the next one.
-    pub async fn begin(pools: &Pools, mode: Mode) -> sqlx::Result<Self> {
+    pub async fn begin(backend: &Backend, mode: Mode) -> sqlx::Result<Self> {
         let mut retries = 0..POSTGRES_WRITERS;
         loop {
-            let (connection, begin) = match pools {
-                Pools::Sqlite { lanes, .. } => {
-                    (Connection::Sqlite(lanes.pool(mode).acquire().await?), mode.begin_sqlite().into())
+            let (connection, begin) = match backend {
+                Backend::Sqlite { pools, .. } => {
+                    (Connection::Sqlite(pools.pool(mode).acquire().await?), mode.begin_sqlite().into())
                 }
-                Pools::Postgres(lanes) => {
-                    (Connection::Postgres(lanes.pool(mode).acquire().await?), mode.begin_postgres())
+                Backend::Postgres(pools) => {
+                    (Connection::Postgres(pools.pool(mode).acquire().await?), mode.begin_postgres())
                 }
             };
             let mut tx = Self { connection, committed: false };

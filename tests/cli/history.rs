@@ -24,6 +24,10 @@ async fn history_and_diff_show_a_change_and_look_past_an_outage() {
     let diff = shell.run(&format!("diff {origin}")).await;
     assert!(diff.text(0).contains("\n+Disallow: /shop # \\u{1b}") && diff.out.contains("lost /shop"), "{diff:?}");
     assert_has!(shell.run(&format!("diff {first} --json")).await.json(0), [{"fetch_id": first, "previous_fetch_id": null}]);
+    assert_eq!(shell.run(&format!("history --host www.{} --json", site.host)).await.text(0).lines().count(), 3);
+    assert_has!(shell.run(&format!("history --host {} --tdmrep --json", site.host)).await.json(0), []);
+    let export = shell.run(&format!("export --host {} --until 2999-01-01", site.host)).await;
+    assert!(export.says(0, "whole up to 20").out.lines().count() == 3, "{export:?}");
     shell.run("diff 999999").await.says(2, "no fetch 999999");
     assert_has!(shell.run("export").await.json(0), [{"id": first}, {"headers": {"etag": "\u{9b}\u{202e}"}}, {}]);
 }

@@ -1,6 +1,5 @@
-//! Lists, diffs, the feed, exports and retention.
+//! Lists of records, diffs and the feed.
 
-use base64::Engine;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -8,7 +7,7 @@ use crate::assert_has;
 use crate::support::*;
 
 /// Reads the feed to its end.
-async fn follow(service: &Service, cursor: &mut Option<String>) -> Vec<Value> {
+pub async fn follow(service: &Service, cursor: &mut Option<String>) -> Vec<Value> {
     let mut changes = Vec::new();
     loop {
         let query: Vec<_> = cursor.iter().map(|cursor| ("cursor", cursor.as_str())).chain([("limit", "7")]).collect();
@@ -89,7 +88,8 @@ async fn a_reader_sees_each_change_of_concurrent_writers_exactly_once() {
     let write = async |writer: usize| {
         let mut ids = Vec::new();
         for size in [1, 40, 1, 1, 15, 1] {
-            let drafts = vec![json!({"host": "a.localhost", "action": "deny", "note": "list"}); size];
+            let draft = |row| json!({"host": format!("w{writer}-{row}.localhost"), "action": "deny", "note": "list"});
+            let drafts: Vec<_> = (ids.len()..ids.len() + size).map(draft).collect();
             let made = [&a, &b][writer % 2].post("/v1/overrides/bulk", json!({"overrides": drafts})).await.json();
             ids.extend(made["ids"].as_array().unwrap().iter().map(Value::as_i64));
         }
@@ -108,97 +108,6 @@ async fn a_reader_sees_each_change_of_concurrent_writers_exactly_once() {
 }
 
 #[tokio::test]
-async fn an_export_holds_every_record_and_file_in_both_forms() {
-    let large: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(100_000).collect();
-    let (site, odd, down) = (Site::new(RULES), Site::new(Reply::ok(&large)), Site::new(Reply::new(500, "")));
-    let service = Service::start(&[]).await;
-    service
-        .check_all(
-            &(0..520)
-                .map(|number| site.other_host(number, "/"))
-                .chain([odd.origin.clone(), down.origin])
-                .collect::<Vec<_>>(),
-        )
-        .await;
-
-    let lines: Vec<Value> =
-        service.get("/v1/export", &[]).await.text().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!((lines.len(), lines.iter().filter(|line| line["body_base64"].is_string()).count()), (522, 521));
-    let line = lines.iter().find(|line| line["origin"] == odd.origin).unwrap();
-    assert_eq!(base64::prelude::BASE64_STANDARD.decode(line["body_base64"].as_str().unwrap()).unwrap(), large);
-
-    let warc = service.get("/v1/export", &[("format", "warc"), ("url", &odd.origin)]).await.bytes;
-    let (mut rest, mut records) = (&warc[..], Vec::new());
-    while let Some(end) = memchr::memmem::find(rest, b"\r\n\r\n") {
-        let head = str::from_utf8(&rest[..end]).unwrap();
-        let field = |name| head.lines().find_map(|line| line.strip_prefix(name)).unwrap();
-        let (block, after) = rest[end + 4..].split_at(field("Content-Length: ").parse().unwrap());
-        records.push((field("WARC-Type: "), block));
-        rest = after.strip_prefix(b"\r\n\r\n").unwrap();
-    }
-    assert!(matches!(records[..], [("warcinfo", _), ("resource", block), ("metadata", _)] if block == large));
-}
-
-#[tokio::test]
-async fn pruning_keeps_what_an_audit_inside_the_period_needs() {
-    let site = Site::new("User-agent: *\nDisallow: /first\n");
-    let mut service = Service::start(&[]).await;
-    let mut start = None;
-    follow(&service, &mut start).await;
-    let first = service.check(&site.origin).await["fetch_id"].take();
-    let early = moment().await;
-    let ended = service.add_override(json!({"host": "a.localhost", "action": "deny"})).await["id"].take();
-    service.delete(&format!("/v1/overrides/{ended}")).await;
-    let live = service.add_override(json!({"host": site.host, "path": "/ban", "action": "deny"})).await;
-    let basis = service.refresh(&site.serve(RULES).origin).await["id"].take();
-    site.serve(Reply::new(503, ""));
-    service.refresh(&site.origin).await;
-    let outage = service.refresh(&site.origin).await["id"].take();
-
-    service.settings.insert("retention".into(), "1s".into());
-    service.restart().await;
-    eventually("pruning", async || has(&service.records(&site.origin).await, &json!([{"id": outage}, {"id": basis}])))
-        .await;
-    eventually("pruning", async || {
-        service.get("/v1/overrides", &[("ended", "true")]).await.json()["items"] == json!([live])
-    })
-    .await;
-    let now = moment().await;
-    let visits =
-        [("/cart", &early), ("/cart", &now), ("/ban", &now)].map(|(path, at)| json!({"url": site.url(path), "at": at}));
-    assert_has!(
-        service.results("/v1/audits", json!({"visits": visits})).await,
-        [{"verdict": "unknown"}, {"verdict": "deny", "fetch_id": basis, "stale": true}, {"reason": "override"}]
-    );
-    service.get(&format!("/v1/fetches/{first}"), &[]).await.is_problem(404, "no fetch");
-    service.get("/v1/changes", &[("cursor", &start.unwrap())]).await.is_problem(410, "cursor");
-    let count = async |table| service.database.number(&format!("SELECT count(*) FROM {table}")).await;
-    assert_eq!([count("bodies").await, count("responses").await], [1, 2]);
-    let index = if service.database.is_postgres() { "pg_class WHERE relname" } else { "sqlite_schema WHERE name" };
-    assert_eq!(service.database.number(&format!("SELECT count(*) FROM {index} = 'responses_by_body'")).await, 1);
-}
-
-#[tokio::test]
-async fn an_origin_with_a_very_long_history_does_not_stop_pruning() {
-    let (site, mut service) = (Site::new(RULES), Service::start(&[]).await);
-    service.check(&site.origin).await;
-    // The oldest 500 copies have a response of their own, and all but the oldest 600 are recent.
-    let copies = "
-        INSERT INTO responses SELECT -1, truncated, resource, sha256, details FROM responses;
-        WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 150000)
-        INSERT INTO fetches (id, file_key, fetched_at, expires_at, response_id, duration_ms, outcome, superseded)
-        SELECT 100 + n, file_key, CASE WHEN n <= 600 THEN n ELSE fetched_at - n END, expires_at,
-               CASE WHEN n <= 500 THEN -1 ELSE response_id END, 0, outcome, 0
-        FROM copies, (SELECT * FROM fetches LIMIT 1) AS first";
-    service.database.execute(copies).await;
-    service.settings.insert("retention".into(), "24h".into());
-    service.restart().await;
-    let count = async |table| service.database.number(&format!("SELECT count(*) FROM {table}")).await;
-    eventually("pruning", async || count("fetches WHERE fetched_at <= 600").await == 1).await;
-    assert_eq!(count("responses").await, 1);
-}
-
-#[tokio::test]
 async fn a_change_for_the_first_word_of_two_names_is_a_change_of_rules() {
     let before = "User-agent: *\nDisallow: /x\n\nUser-agent: owl A\nDisallow: /a\n";
     let (site, service) = (Site::new(before), Service::start(&[]).await);
@@ -206,4 +115,54 @@ async fn a_change_for_the_first_word_of_two_names_is_a_change_of_rules() {
     let changed = service.refresh(&site.serve(&*format!("{before}\nUser-agent: owl B\nDisallow: /x\n")).origin).await;
     let diff = service.get(&format!("/v1/fetches/{}/diff", changed["id"]), &[]).await.json();
     assert_has!(diff, {"agents": [{"summary": "owl lost /x"}]});
+}
+
+#[tokio::test]
+async fn a_host_stands_for_its_schemes_ports_and_files_with_and_without_www() {
+    let (site, other_port, service) = (Site::new(RULES), Site::new(RULES), Service::start(&[]).await);
+    let (host, port) = (&site.host, site.port);
+    let own = [
+        site.origin.clone(),
+        format!("https://{host}:{port}"),
+        format!("http://www.{host}:{port}"),
+        format!("http://{host}:{}", other_port.port),
+    ];
+    let foreign = ["shop.HOST", "aHOST", "HOST.localhost", "HOST-2.localhost", "HOST2.localhost", "HOSTs.localhost"];
+    service.check_all(&foreign.map(|name| format!("http://{}:{port}", name.replace("HOST", host)))).await;
+    service.check_all(&own).await;
+    service.check_with(&site.origin, &[("purpose", "train_ai")]).await;
+    service.refresh(&site.origin).await;
+
+    let list = async |query: &[(&str, &str)]| service.get("/v1/fetches", query).await.json();
+    let mut wanted: Vec<Value> = serde_json::from_value(list(&[]).await["items"].take()).unwrap();
+    wanted.retain(|record| own.iter().any(|origin| record["origin"] == *origin));
+    assert_eq!(wanted.len(), 6);
+    assert_eq!(list(&[("host", &format!("WWW.{host}."))]).await["items"], json!(wanted));
+    let first = list(&[("host", host), ("limit", "4")]).await;
+    let rest = list(&[("host", host), ("cursor", first["next_cursor"].as_str().unwrap())]).await;
+    assert_eq!([&first["items"], &rest["items"]], [&json!(wanted[..4]), &json!(wanted[4..])]);
+    assert_has!(list(&[("host", host), ("file", "tdmrep")]).await, {"items": [{"file": "tdmrep"}]});
+    assert_has!(list(&[("host", host), ("outcome", "unreachable")]).await, {"items": [{"origin": own[1]}]});
+    assert_has!(list(&[("host", "none.localhost")]).await, {"items": []});
+    assert_eq!(service.get("/v1/export", &[("host", host)]).await.text().lines().count(), 6);
+    service.get("/v1/fetches", &[("host", host), ("url", &site.origin)]).await.is_problem(400, "either");
+    service.get("/v1/export", &[("host", &site.origin)]).await.is_problem(400, "host");
+}
+
+#[tokio::test]
+async fn a_record_tells_whether_it_is_definite_and_whether_it_changed_the_file() {
+    let (site, service) = (Site::new(RULES), Service::start(&[]).await);
+    service.check(&site.origin).await;
+    let mut refreshed = Vec::new();
+    for reply in [Reply::new(503, ""), Reply::ok(RULES), Reply::new(404, ""), Reply::new(410, "")] {
+        refreshed.insert(0, service.refresh(&site.serve(reply).origin).await);
+    }
+    let records = service.records(&site.origin).await;
+    assert_has!(records, [
+        {"definite": true, "changed": false}, {"definite": true, "changed": true}, {"definite": true, "changed": false},
+        {"definite": false, "changed": null}, {"definite": true, "changed": null}
+    ]);
+    assert_eq!(records.as_array().unwrap()[..4], refreshed);
+    let diff = service.get(&format!("/v1/fetches/{}/diff", records[0]["id"]), &[]).await.json();
+    assert_has!(diff, {"changed": false, "previous_fetch_id": records[2]["id"]});
 }

@@ -29,6 +29,11 @@ async fn the_dump_of_each_release_opens_and_gives_the_same_answers() {
             let body = service.get(&format!("/v1/fetches/{}/body", record["id"]), &[]).await.bytes;
             assert_eq!(Digest::of(&body).to_hex(), record["sha256"]);
         }
+        for record in records.as_array().unwrap() {
+            let origin = url::Url::parse(record["origin"].as_str().unwrap()).unwrap();
+            let of_host = service.get("/v1/fetches", &[("host", origin.host_str().unwrap())]).await.json();
+            assert!(of_host["items"].as_array().unwrap().contains(record), "{record} is not found by its host");
+        }
         let new_id = service.check(&Site::new(RULES).origin).await["fetch_id"].as_i64();
         assert!(records.as_array().unwrap().iter().all(|record| record["id"].as_i64() < new_id));
     }

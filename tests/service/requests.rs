@@ -19,7 +19,7 @@ async fn a_bad_query_gets_a_problem_that_names_the_cause() {
         ("/v1/check?agent=a&url=http://a.localhost/&wait_ms=-1", 400, "wait_ms"),
         ("/v1/check?agent=a&url=http://a.localhost/&purpose=ads", 400, "`train_ai`, `ai_use`, `search`"),
         ("/v1/fetches?since=2026-03-03T09:00:00", 400, "since: not an RFC 3339 time with a zone"),
-        ("/v1/fetches?until=2999-01-01T00:00:00Z", 400, "until: the time is in the future"),
+        ("/v1/fetches?since=2999-01-01T00:00:00Z", 400, "since: the time is in the future"),
         ("/v1/export?since=2026-03-03T00:00:00Z&until=2026-03-02T00:00:00Z", 400, "until: it is before since"),
         ("/v1/fetches?limit=1001", 400, "limit"),
         ("/v1/fetches?cursor=AAAAAAAAAAAAAAAAAAAAAAAAAAAA", 400, "cursor"),

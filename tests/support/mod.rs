@@ -39,6 +39,12 @@ pub async fn moment() -> String {
     now.to_string()
 }
 
+/// The time in a field of an answer.
+#[track_caller]
+pub fn time_of(answer: &Value, field: &str) -> robotsd::base::time::Moment {
+    answer[field].as_str().unwrap().parse().unwrap()
+}
+
 /// Whether the API has a field of this name.
 fn is_known_field(name: &str) -> bool {
     include_str!("../../openapi/openapi.json").contains(&format!("\"{name}\": {{"))

@@ -113,6 +113,16 @@ impl Service {
         self.launch(self.command()).await;
     }
 
+    /// Restarts with a clock that is off by `offset`, such as `+365d`. It needs the package faketime.
+    pub async fn restart_with_clock(&mut self, offset: &str) {
+        // The faketime program would run the service as a child that outlives it, so only its library is used.
+        let library = Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output().unwrap();
+        let mut command = self.command();
+        command.env("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim());
+        command.env("FAKETIME", offset).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        self.launch(command).await;
+    }
+
     pub async fn launch(&mut self, mut command: Command) {
         self.kill();
         self.process =

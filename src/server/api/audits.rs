@@ -13,12 +13,12 @@ use crate::model::audit::{AuditResult, Visit};
 use crate::model::judge::Caller;
 use crate::service::Service;
 
-/// Visits of one crawler.
+/// Visits to judge.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"agent": "ExampleBot", "visits": [{"url": "https://example.com/private", "at": "2026-03-03T09:00:00Z"}]}))]
 struct AuditRequest {
-    /// The crawler's name, or its whole User-Agent header.
+    /// The crawler's name, or its whole User-Agent header. A visit may name another.
     agent: String,
     /// The visits, in any order.
     #[serde(deserialize_with = "at_most::<MAX_BATCH, _, _>")]
@@ -44,7 +44,7 @@ struct AuditResults<'a> {
 /// Audit past visits
 ///
 /// Gives the decision as it stood at each time, from the records and overrides of that time. It never fetches. A visit
-/// that no record covers, or whose URL or time is unusable, is `unknown` with a `detail`.
+/// that no record covers, or whose URL, time, agent or `fetch_id` is unusable, is `unknown` with a `detail`.
 #[utoipa::path(tag = "history", request_body = AuditRequest, responses(
     (status = 200, description = "The findings.", body = AuditResults),
     (status = 503, description = "The database is unavailable."),

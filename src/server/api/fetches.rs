@@ -13,7 +13,7 @@ use super::{ApiError, input, json, parameters};
 use crate::base::time::Moment;
 use crate::model::record::Outcome;
 use crate::model::resource::{FileKind, Resource};
-use crate::service::history::{Diff, FetchFilter, FetchView, Format};
+use crate::service::history::{Diff, FetchFilter, FetchScope, FetchView, Format, Position, WHOLE_UNTIL_HEADER};
 use crate::service::{Service, ServiceError};
 
 const CURSORS: Cursors = Cursors("fetches");
@@ -22,13 +22,15 @@ const CURSORS: Cursors = Cursors("fetches");
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct FetchQuery {
-    /// Any URL of an origin. Without one, the records of all origins and files.
+    /// Any URL of an origin. Without `url` or `host`, the records of all origins and files.
     url: Option<String>,
-    /// With `url`: which file; by default robots.txt.
+    /// A host name, for every scheme, port and kind of file, with and without `www.`.
+    host: Option<String>,
+    /// Which file. By default robots.txt with `url`, and every kind with `host`.
     file: Option<FileKind>,
     /// Only records at or after this time.
     since: Option<Moment>,
-    /// Only records at or before this time.
+    /// Only records at or before this time. A time in the future means now.
     until: Option<Moment>,
     /// Only records with this outcome.
     outcome: Option<Outcome>,
@@ -39,11 +41,15 @@ struct FetchQuery {
     cursor: Option<String>,
 }
 
-fn resource(url: Option<&str>, file: Option<FileKind>) -> Result<Option<Resource>, ApiError> {
-    match (url, file) {
-        (Some(url), file) => Ok(Some(Resource::new(input::target(url)?.origin(), file.unwrap_or_default()))),
-        (None, Some(_)) => Err(ApiError::field("file", "it needs a url")),
-        (None, None) => Ok(None),
+fn scope(url: Option<&str>, host: Option<&str>, file: Option<FileKind>) -> Result<FetchScope, ApiError> {
+    match (url, host) {
+        (Some(_), Some(_)) => Err(ApiError::field("host", "give either url or host")),
+        (Some(url), None) => {
+            Ok(FetchScope::File(Resource::new(input::target(url)?.origin(), file.unwrap_or_default())))
+        }
+        (None, Some(host)) => Ok(FetchScope::Host { host: input::host(host)?, kind: file }),
+        (None, None) if file.is_some() => Err(ApiError::field("file", "it needs a url or a host")),
+        (None, None) => Ok(FetchScope::All),
     }
 }
 
@@ -67,10 +73,10 @@ struct FetchList {
 #[get("/v1/fetches")]
 pub(super) async fn list_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: FetchQuery = parameters::read(&request)?;
-    let resource = resource(query.url.as_deref(), query.file)?;
-    let filter = FetchFilter { resource, since: query.since, until: query.until, outcome: query.outcome };
+    let scope = scope(query.url.as_deref(), query.host.as_deref(), query.file)?;
+    let filter = FetchFilter { scope, since: query.since, until: query.until, outcome: query.outcome };
     let limit = paging::limit(query.limit)?;
-    let after = CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| (Moment(at), id));
+    let after = CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| Position { at: Moment(at), id });
     let mut items = service.list_fetches(filter, after, limit + 1).await?;
     let next_cursor = CURSORS.after(&mut items, limit, |last| [last.fetched_at.0, last.id]);
     Ok(json(&FetchList { items, next_cursor }))
@@ -106,6 +112,7 @@ pub(super) async fn get_fetch_body(
 /// Show what changed
 ///
 /// Compares a record's version with the last different one before it. A missing file counts as an empty one.
+/// `changed` tells whether this record brought the change.
 #[utoipa::path(tag = "history", params(("id" = i64, Path, description = "A `fetch_id`.", example = 812)), responses(
     (status = 200, description = "The differences.", body = Diff),
     (status = 404, description = "There is no such record, or it got no definite answer."),
@@ -122,13 +129,15 @@ pub(super) async fn get_fetch_diff(service: Data<Service>, id: Path<i64>) -> Res
 struct ExportQuery {
     /// By default JSON Lines.
     format: Option<Format>,
-    /// Any URL of an origin. Without one, the records of all origins and files.
+    /// Any URL of an origin. Without `url` or `host`, the records of all origins and files.
     url: Option<String>,
-    /// With `url`: which file; by default robots.txt.
+    /// A host name, for every scheme, port and kind of file, with and without `www.`.
+    host: Option<String>,
+    /// Which file. By default robots.txt with `url`, and every kind with `host`.
     file: Option<FileKind>,
     /// Only records at or after this time.
     since: Option<Moment>,
-    /// Only records at or before this time.
+    /// Only records at or before this time. A time in the future means now.
     until: Option<Moment>,
     /// Only records with this outcome.
     outcome: Option<Outcome>,
@@ -138,19 +147,21 @@ struct ExportQuery {
 ///
 /// Streams oldest first. If the database fails midway, the connection is cut without ending the body.
 #[utoipa::path(tag = "history", params(ExportQuery), responses(
-    (status = 200, description = "The export.", content((String = "application/jsonl"), (String = "application/warc"))),
+    (status = 200, description = "The export.", content((String = "application/jsonl"), (String = "application/warc")),
+        headers(("Robotsd-Whole-Until" = Moment, description = "The time up to which the export is whole. An export whose `since` is this time misses no record."))),
     (status = 503, description = "The database is unavailable."),
 ))]
 #[get("/v1/export")]
 pub(super) async fn export_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: ExportQuery = parameters::read(&request)?;
-    let resource = resource(query.url.as_deref(), query.file)?;
-    let filter = FetchFilter { resource, since: query.since, until: query.until, outcome: query.outcome };
+    let scope = scope(query.url.as_deref(), query.host.as_deref(), query.file)?;
+    let filter = FetchFilter { scope, since: query.since, until: query.until, outcome: query.outcome };
     let format = query.format.unwrap_or_default();
     let export = service.export_fetches(filter, format).await?;
+    let whole_until = (WHOLE_UNTIL_HEADER, export.whole_until.to_string());
     let chunks = stream::try_unfold(export, async |mut export| {
         Ok::<_, ServiceError>(export.next_chunk().await?.map(|chunk| (Bytes::from(chunk), export)))
     });
     let content_type = if format == Format::Warc { "application/warc" } else { "application/jsonl" };
-    Ok(HttpResponse::Ok().content_type(content_type).streaming(chunks))
+    Ok(HttpResponse::Ok().content_type(content_type).insert_header(whole_until).streaming(chunks))
 }

@@ -20,17 +20,17 @@ pub(super) async fn get_health() -> HttpResponse {
     ok()
 }
 
-/// Is it in touch with its database?
+/// Can it read and write its database?
 #[utoipa::path(tag = "operations", responses(
-    (status = 200, description = "It is.", body = String, content_type = "text/plain"),
-    (status = 503, description = "It cannot learn of changes. Cached origins are still answered, as stale."),
+    (status = 200, description = "It can.", body = String, content_type = "text/plain"),
+    (status = 503, description = "The database is unreachable, read-only or full. Cached origins are still answered."),
 ))]
 #[get("/readyz")]
 pub(super) async fn get_readiness(service: Data<Service>) -> Result<HttpResponse, ApiError> {
     if service.is_ready() {
         Ok(ok())
     } else {
-        Err(ApiError::Unavailable("the database is unavailable; the log has the cause".into()))
+        Err(ApiError::Unavailable("the database is unreachable, read-only or full; the log has the cause".into()))
     }
 }
 

@@ -1,17 +1,22 @@
 //! The history in bulk, a page at a time.
 
+use std::collections::VecDeque;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FetchView, warc};
+use super::{FetchView, view, warc};
 use crate::base::digest::Digest;
 use crate::base::time::Moment;
 use crate::model::record::{FetchRecord, Outcome};
 use crate::service::ServiceError;
 use crate::store::{CompressedBody, FetchFilter, Order, Position, Store, StoreError};
+
+/// The response header that carries [`Export::whole_until`].
+pub const WHOLE_UNTIL_HEADER: &str = "robotsd-whole-until";
 
 const PAGE: usize = 500;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -36,40 +41,58 @@ struct Line {
     body_base64: Option<String>,
 }
 
+/// A record that waits to be written.
+struct Entry {
+    record: FetchView,
+    url: String,
+    /// The file, if the site sent one with this fetch.
+    sent_file: Option<Digest>,
+}
+
 /// An export in progress, oldest record first. It holds no database connection between pages.
 pub struct Export {
+    /// No record up to this time can be missing, or appear later.
+    pub whole_until: Moment,
     store: Store,
     filter: FetchFilter,
     format: Format,
-    page: std::vec::IntoIter<FetchRecord>,
-    bodies: HashMap<Digest, CompressedBody>,
+    page: VecDeque<Entry>,
+    small_files: HashMap<Digest, CompressedBody>,
     after: Option<Position>,
     chunk: Vec<u8>,
 }
 
 impl Export {
     /// Reads the first page, so that an outage shows before any bytes are sent. Records after `now` are left out.
-    pub async fn start(store: Store, mut filter: FetchFilter, format: Format, now: Moment) -> Result<Self, StoreError> {
-        filter.until = filter.until.or(Some(now));
-        let chunk = if format == Format::Warc { warc::opening(now) } else { Vec::new() };
-        let mut export =
-            Self { store, filter, format, page: Default::default(), bodies: HashMap::default(), after: None, chunk };
-        export.turn_page().await.map(|()| export)
+    pub async fn start(store: Store, filter: FetchFilter, format: Format, now: Moment) -> Result<Self, StoreError> {
+        let until = filter.until.map_or(now, |until| until.min(now));
+        let mut export = Self {
+            whole_until: store.seal(until, now).await?,
+            store,
+            filter: FetchFilter { until: Some(until), ..filter },
+            format,
+            page: VecDeque::new(),
+            small_files: HashMap::default(),
+            after: None,
+            chunk: if format == Format::Warc { warc::opening(now) } else { Vec::new() },
+        };
+        export.turn_page().await?;
+        Ok(export)
     }
 
     /// The next bytes, or none at the end.
     pub async fn next_chunk(&mut self) -> Result<Option<Vec<u8>>, ServiceError> {
         while self.chunk.len() < CHUNK_BYTES {
-            let Some(fetch) = self.page.next() else { break };
-            let (sha256, format) = (sent_file(&fetch), self.format);
-            self.chunk.extend(match sha256 {
+            let Some(entry) = self.page.pop_front() else { break };
+            let format = self.format;
+            self.chunk.extend(match entry.sent_file {
                 Some(sha256) => {
-                    let known = self.bodies.get(&sha256).cloned();
-                    self.store.read_body(sha256, known, move |body| write(format, fetch, Some(&body))).await?
+                    let known = self.small_files.get(&sha256).cloned();
+                    self.store.read_body(sha256, known, move |body| write(format, entry, Some(&body))).await?
                 }
-                None => write(format, fetch, None),
+                None => write(format, entry, None),
             });
-            if self.page.len() == 0 {
+            if self.page.is_empty() {
                 self.turn_page().await?;
             }
         }
@@ -78,9 +101,12 @@ impl Export {
 
     async fn turn_page(&mut self) -> Result<(), StoreError> {
         let page = self.store.fetches(self.filter.clone(), Order::OldestFirst, self.after, PAGE).await?;
-        self.after = page.last().map(|fetch| (fetch.at, fetch.id));
-        self.bodies = self.store.small_bodies(page.iter().filter_map(sent_file).collect()).await?;
-        self.page = page.into_iter();
+        self.after = page.last().map(|fetch| Position { at: fetch.at, id: fetch.id });
+        self.small_files = self.store.small_bodies(page.iter().filter_map(sent_file).collect()).await?;
+        let views = view::describe(&self.store, page.clone()).await?;
+        for (fetch, record) in page.iter().zip(views) {
+            self.page.push_back(Entry { record, url: fetch.resource.url(), sent_file: sent_file(fetch) });
+        }
         Ok(())
     }
 }
@@ -89,11 +115,11 @@ fn sent_file(fetch: &FetchRecord) -> Option<Digest> {
     fetch.response.version.filter(|_| fetch.outcome == Outcome::Fetched).map(|version| version.sha256)
 }
 
-fn write(format: Format, fetch: FetchRecord, body: Option<&[u8]>) -> Vec<u8> {
+fn write(format: Format, entry: Entry, body: Option<&[u8]>) -> Vec<u8> {
     match format {
-        Format::Warc => warc::records(&fetch.resource.url(), &fetch.into(), body),
+        Format::Warc => warc::records(&entry.url, &entry.record, body),
         Format::Jsonl => {
-            let line = Line { record: fetch.into(), body_base64: body.map(|body| STANDARD.encode(body)) };
+            let line = Line { record: entry.record, body_base64: body.map(|body| STANDARD.encode(body)) };
             let mut bytes = serde_json::to_vec(&line).expect("a record is plain data");
             bytes.push(b'\n');
             bytes

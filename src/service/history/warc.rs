@@ -17,8 +17,8 @@ pub(super) fn opening(now: Moment) -> Vec<u8> {
 
 /// The records of one fetch of `url`. No header holds text from the site.
 pub(super) fn records(url: &str, fetch: &FetchView, body: Option<&[u8]>) -> Vec<u8> {
-    let [file_id, metadata_id] =
-        ["resource", "metadata"].map(|kind| record_id(&format!("{kind} {url} {} {}", fetch.id, fetch.fetched_at)));
+    let id_of = |kind: &str| record_id(&format!("{kind} {url} {} {}", fetch.id, fetch.fetched_at));
+    let file_id = id_of("resource");
     let mut headers = format!("WARC-Target-URI: {url}\r\n");
     let mut out = Vec::new();
     if let Some(body) = body {
@@ -29,7 +29,7 @@ pub(super) fn records(url: &str, fetch: &FetchView, body: Option<&[u8]>) -> Vec<
         headers += &format!("WARC-Refers-To: {file_id}\r\n");
     }
     let json = serde_json::to_vec(fetch).expect("a record is plain data");
-    out.extend(record("metadata", &metadata_id, fetch.fetched_at, &headers, "application/json", &json));
+    out.extend(record("metadata", &id_of("metadata"), fetch.fetched_at, &headers, "application/json", &json));
     out
 }
 
