@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::base::time::{DAY, HOUR, Millis, Moment};
 use crate::formats::robots::timing::{Rate, Window};
-use crate::formats::robots::{AgentRules, Key, Robots, Rule};
+use crate::formats::robots::{AgentRules, Key, Robots, Rule, first_word};
 use crate::formats::url::Target;
 use crate::formats::usage;
 
@@ -64,7 +64,7 @@ pub fn robots(before: &Robots, after: &Robots) -> Comparison {
     let mut names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
     // The agent `bot` obeys both `bot A` and `bot B`, and so fares unlike either.
     let mut seen = BTreeSet::new();
-    let first_words = names.keys().filter_map(|name| Some(name.split_once([' ', '\t'])?.0));
+    let first_words = names.keys().filter(|name| first_word(name).len() < name.len()).map(|name| first_word(name));
     let shared: Vec<String> = first_words.filter(|word| !seen.insert(*word)).map(String::from).collect();
     for word in shared {
         names.entry(word.clone()).or_insert(word.into());

@@ -2,7 +2,8 @@
 //!
 //! ```
 //! use robotsd::formats::page::{self, Site};
-//! use robotsd::formats::robots::{Agent, Target};
+//! use robotsd::formats::robots::Agent;
+//! use robotsd::formats::url::Target;
 //! use robotsd::base::time::Moment;
 //!
 //! let (agent, target) = (Agent::parse("ExampleBot")?, Target::parse("https://example.com/")?);
@@ -66,9 +67,9 @@ pub fn read(
     let mut reading = reading::Reading::new(agent);
     reading.site(site, target);
     for header in headers {
-        let name = header.name.trim();
+        let name = header.name.trim().to_ascii_lowercase();
         // Browsers' debugging protocols join repeated headers with line feeds.
-        header.value.lines().for_each(|line| reading.header(name, line.trim()));
+        header.value.lines().for_each(|line| reading.header(&name, line.trim()));
     }
     html::scan(html, |element| reading.element(element));
     reading.finish(target, now)

@@ -27,7 +27,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use agent::{Agent, AgentError};
-pub(crate) use agent::{applies, names_in};
+pub(crate) use agent::{applies, first_word, names_in};
 pub use key::Key;
 pub use pattern::Pattern;
 pub use rules::{Directive, Rule};

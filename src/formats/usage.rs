@@ -1,7 +1,8 @@
 //! What a site allows its content to be used for. Pure: no I/O, no clock, no async.
 //!
 //! ```
-//! use robotsd::formats::robots::{Robots, Target};
+//! use robotsd::formats::robots::Robots;
+//! use robotsd::formats::url::Target;
 //! use robotsd::formats::usage::{self, Purpose, Source};
 //!
 //! let robots = Robots::parse(b"User-agent: *\nContent-Signal: search=yes, ai-train=no\n");
@@ -24,7 +25,7 @@ pub(crate) use statement::declared;
 pub use statement::{Statement, statements};
 pub(crate) use tdmrep::reservation;
 pub use tdmrep::{TdmEntry, TdmRep};
-pub(crate) use vocabulary::{SIGNAL_LABELS, USAGE_LABELS, content_usage};
+pub(crate) use vocabulary::{SIGNAL_LABELS, USAGE_LABELS, content_signal, content_usage};
 
 use crate::formats::robots::AgentRules;
 use crate::formats::url::Target;
@@ -126,6 +127,8 @@ pub enum Source {
     Tdmrep,
     /// The `Content-Usage` header.
     ContentUsageHeader,
+    /// The `Content-Signal` header.
+    ContentSignalHeader,
     /// The `tdm-reservation` or `tdm-policy` header.
     TdmHeader,
     /// The `X-Robots-Tag` header.

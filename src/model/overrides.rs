@@ -148,6 +148,13 @@ impl Overrides {
         effect
     }
 
+    /// A `deny` override that covers every URL of a host for every caller. Such a host is not contacted.
+    pub fn denying_host(&self, host: &str, now: Moment) -> Option<i64> {
+        let denials = self.over(host).map(|(_, one)| one).filter(|one| one.action == Action::Deny && one.holds_at(now));
+        let whole = denials.filter(|one| one.agent.is_none() && one.path.as_ref().is_none_or(Pattern::matches_all));
+        whole.map(|one| one.id).min()
+    }
+
     /// The names under which a host is paced at `now`.
     ///
     /// Paths and agents play no part: a host that was paced under two names could have two permits out.

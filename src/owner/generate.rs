@@ -17,7 +17,7 @@ use foldhash::{HashMap, HashSet};
 pub(crate) use draft::{Draft, Place};
 pub use spec::{GroupSpec, Preference, Preferences, Spec, SpecError};
 
-use crate::formats::robots::Key;
+use crate::formats::robots::{Key, first_word};
 use crate::formats::usage::{SIGNAL_LABELS, USAGE_LABELS};
 use crate::owner::directory;
 
@@ -85,10 +85,6 @@ fn check_first_words(named: &Named) -> Result<(), SpecError> {
     clashes.min().map_or(Ok(()), |(place, other)| {
         Err(place.error(format!("its first word is {other}, which would obey both groups; put them in one")))
     })
-}
-
-fn first_word(name: &str) -> &str {
-    name.split(' ').next().unwrap_or(name)
 }
 
 fn write_rules(draft: &mut Draft, index: usize, group: &GroupSpec) -> Result<(), SpecError> {

@@ -9,6 +9,7 @@ use super::history::FetchView;
 use super::{Service, ServiceError};
 use crate::base::time::Moment;
 use crate::cache::Priority;
+use crate::formats::url::Origin;
 use crate::model::decision::Unavailable;
 use crate::model::document::KnownFile;
 use crate::model::record::{Outcome, Version};
@@ -30,8 +31,11 @@ impl Service {
         wait: Option<Duration>,
     ) -> Result<SiteFiles, ServiceError> {
         let deadline = Instant::now() + self.wait_or_default(wait);
-        let robots = self.file(origin, FileKind::Robots, deadline).await?;
-        let tdmrep = if with_tdmrep { Some(self.file(origin, FileKind::Tdmrep, deadline).await?) } else { None };
+        let robots = self.file_to_show(origin, FileKind::Robots, deadline).await?;
+        let mut tdmrep = None;
+        if with_tdmrep {
+            tdmrep = Some(self.file_to_show(origin, FileKind::Tdmrep, deadline).await?);
+        }
         Ok(SiteFiles { robots, tdmrep, now: self.clock.now() })
     }
 
@@ -61,6 +65,32 @@ impl Service {
     pub async fn refresh(&self, origin: &str, kind: FileKind) -> Result<FetchView, ServiceError> {
         let record = self.cache.refresh(&Resource::new(origin, kind)).await?;
         self.describe_fetch(record).await
+    }
+
+    /// The override that forbids all contact with an origin's host, if there is one.
+    pub(super) fn override_denying(&self, origin: &str) -> Option<i64> {
+        self.follower.overrides().denying_host(Origin::host_of(origin), self.clock.now())
+    }
+
+    async fn file_to_show(
+        &self,
+        origin: &str,
+        kind: FileKind,
+        deadline: Instant,
+    ) -> Result<Arc<KnownFile>, ServiceError> {
+        let Some(override_id) = self.override_denying(origin) else {
+            return Ok(self.file(origin, kind, deadline).await?);
+        };
+        // The cache would fetch a file that is missing or old, so only the database is asked.
+        let mut records = self.store.records_in_force(vec![(Resource::new(origin, kind), Moment::NEVER)]).await?;
+        let Some(record) = records.pop().flatten() else {
+            return Err(ServiceError::NotFound(format!(
+                "override {override_id} denies this host and the file was never fetched; only a refresh fetches it"
+            )));
+        };
+        let state = record.state();
+        let document = self.store.load_document(kind, record.version(), record.body).await?;
+        Ok(Arc::new(KnownFile { state, document }))
     }
 
     pub(super) async fn file(

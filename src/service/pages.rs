@@ -31,6 +31,9 @@ pub struct PageResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub deferred: Vec<Purpose>,
+    /// A `deny` override covers the whole host, so its files were not read. Asking again does not help while it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub override_id: Option<i64>,
 }
 
 impl Service {
@@ -45,7 +48,8 @@ impl Service {
         let deadline = Instant::now() + self.wait_or_default(wait);
         let mut robots = None;
         let mut tdmrep = None;
-        if with_site_files {
+        let override_id = self.override_denying(page.target.origin());
+        if with_site_files && override_id.is_none() {
             robots = self.usable_file(page.target.origin(), FileKind::Robots, deadline).await;
             tdmrep = self.usable_file(page.target.origin(), FileKind::Tdmrep, deadline).await;
         }
@@ -70,7 +74,7 @@ impl Service {
         for &purpose in &deferred {
             *directives.usage.get_mut(purpose) = Stance::Unknown;
         }
-        PageResult { directives, deferred }
+        PageResult { directives, deferred, override_id }
     }
 
     async fn usable_file(&self, origin: &str, kind: FileKind, deadline: Instant) -> Option<Arc<KnownFile>> {

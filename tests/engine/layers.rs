@@ -31,13 +31,32 @@ fn code_in(path: &Path) -> Vec<(PathBuf, String)> {
     vec![(path.to_owned(), code.join("\n"))]
 }
 
+/// The first segment of the path at the start of `import`, or of each path in its `{a::b, c}`.
+fn layers_named(import: &str) -> Vec<&str> {
+    let mut starts = vec![usize::from(import.starts_with('{'))];
+    let mut depth = 0;
+    for (at, character) in import.char_indices() {
+        match character {
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            ',' if depth == 1 => starts.push(at + 1),
+            _ => {}
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    let words =
+        starts.into_iter().filter_map(|at| import[at..].trim_start().split(|c: char| !c.is_alphanumeric()).next());
+    words.filter(|word| !word.is_empty()).collect()
+}
+
 /// Fails if code below `folder` names any layer but those allowed.
 fn assert_imports_only(folder: &str, allowed: &[&str]) {
     let files = code_in(&source().join(folder));
     assert!(!files.is_empty(), "{folder} holds no code");
     for (path, code) in files {
-        for import in code.split("crate::").skip(1) {
-            let layer = import.split(|letter: char| !letter.is_alphanumeric()).next().unwrap();
+        for layer in code.split("crate::").skip(1).flat_map(layers_named) {
             assert!(allowed.contains(&layer), "{} imports crate::{layer}", path.display());
         }
     }

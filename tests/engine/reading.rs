@@ -103,6 +103,30 @@ fn an_agent_is_a_token_or_a_header_but_not_a_browser() {
 }
 
 #[test]
+fn an_agent_is_one_name_however_it_is_pasted() {
+    let name = |text| Agent::parse(text).map(|agent| agent.name().to_owned());
+    for pasted in [
+        "User-agent: GPTBot",
+        " USER-AGENT:GPTBot # for training",
+        "\"GPTBot\"",
+        "\u{feff}“GPTBot”",
+        "'User-Agent: GPTBot/1.2'",
+        "\"User-Agent\": \"GPTBot\",",
+        "GPTBot*",
+        "GPTBot/1.2, +https://bot.example",
+        "User-Agent: Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko); compatible; GPTBot/1.2",
+    ] {
+        assert_eq!(name(pasted).as_deref(), Ok("gptbot"), "{pasted}");
+    }
+    for list in ["BotA, BotB", "BotA/1 (a, b),BotB/2", "User-agent: BotA,,BotB", "\"BotA\", \"BotB\""] {
+        assert_eq!(name(list), Err(AgentError::Several), "{list}");
+    }
+    assert_eq!(name("User-agent:"), Err(AgentError::Empty));
+    assert_eq!(name("User-agent: *").as_deref(), Ok("*"));
+    assert_eq!(Agent::from_header("BotA/1,gzip(gfe)").unwrap().name(), "bota");
+}
+
+#[test]
 fn fallbacks_are_tried_in_order_before_everyone() {
     let robots = Robots::parse(b"User-agent: *\nUser-agent: c\nUser-agent: b\nDisallow:");
     let agent = Agent::parse("a").unwrap();

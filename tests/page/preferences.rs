@@ -38,7 +38,7 @@ fn a_content_signal_value_is_read_in_any_case_and_spacing() {
         ("search=yes,ai-input=no,ai-train=no", "nny"),
         ("AI-Train = No; Search=YES", "n?y"),
         ("ai-input=yes, use=reference", "?y?"),
-        ("ai-train=n, search=maybe", "???"),
+        ("ai-train=perhaps, search=maybe", "???"),
         ("ai-train=, search=no", "??n"),
         ("train-ai=no", "???"),
         ("search=no, search=yes", "??y"),

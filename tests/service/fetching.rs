@@ -1,64 +1,9 @@
 //! From what a site answers to the decision and the record.
 
-use std::io::Write;
-use std::sync::Arc;
-
 use serde_json::json;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
 
 use crate::assert_has;
 use crate::support::*;
-
-fn zlib() -> Vec<u8> {
-    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(RULES.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
-
-/// One uncompressed meta-block and an empty last one (RFC 7932 9.2).
-fn brotli() -> Vec<u8> {
-    let header = ((RULES.len() as u32 - 1) << 4 | 1 << 20).to_le_bytes();
-    [&header[..3], RULES.as_bytes(), &[3]].concat()
-}
-
-/// The same behind a header that the standard forbids, and that could ask for a window of a gigabyte.
-fn large_window_brotli() -> Vec<u8> {
-    let header = (0x11 | 20 << 8 | (RULES.len() as u64 - 1) << 17 | 1 << 33).to_le_bytes();
-    [&header[..5], RULES.as_bytes(), &[3]].concat()
-}
-
-#[tokio::test]
-async fn an_empty_file_may_name_a_coding_and_headers_may_be_untidy() {
-    let replies = [
-        Reply::ok("").header("Content-Encoding", "gzip"),
-        Reply::raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
-        Reply::ok("").header("X-Folded", "one\r\n two"),
-        Reply::ok("").header("X-Spaced ", "one"),
-    ];
-    let urls = replies.map(|reply| Site::new(reply).url("/cart"));
-    assert_has!(
-        json!(Service::start(&[]).await.check_all(&urls).await),
-        vec![json!({"reason": "no_matching_rule"}); 4]
-    );
-}
-
-#[tokio::test]
-async fn every_member_and_layer_of_an_encoded_body_is_read() {
-    let coded = |body: Vec<u8>, coding| Reply::ok(body).header("Content-Encoding", coding);
-    let replies = [
-        coded([gzip(&RULES.as_bytes()[..14]), gzip(&RULES.as_bytes()[14..])].concat(), "X-Gzip"),
-        coded(gzip(zlib()), "deflate").header("Content-Encoding", "gzip"),
-        coded(brotli(), "br"),
-        coded(RULES.into(), "UTF-8"),
-        Reply::raw(&format!(
-            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, chunked\r\n\r\n{:x}\r\n{RULES}\r\n0\r\n\r\n",
-            RULES.len()
-        )),
-    ];
-    let urls = replies.map(|reply| Site::new(reply).url("/cart"));
-    assert_has!(json!(Service::start(&[]).await.check_all(&urls).await), vec![json!({"reason": "rule"}); 5]);
-}
 
 #[tokio::test]
 async fn a_decision_cites_its_rule_and_a_record_of_the_exact_bytes() {
@@ -99,45 +44,95 @@ async fn an_operator_can_take_a_403_as_a_ban() {
 
 #[tokio::test]
 async fn anything_short_of_a_definite_answer_defers_with_its_cause() {
-    let (packed, zlib, zstd) = (gzip(RULES.as_bytes()), zlib(), zstd::encode_all(RULES.as_bytes(), 1).unwrap());
-    let statuses = [202, 206, 300, 304, 407, 408, 425, 429, 500, 503].map(|status| (Reply::new(status, ""), "status"));
-    let cases = statuses.into_iter().chain([
+    let statuses = [202, 206, 300, 304, 407, 408, 418, 420, 421, 425, 426, 429, 430, 464, 499, 500, 503];
+    let cases = statuses.map(|status| (Reply::new(status, ""), "status")).into_iter().chain([
         (Reply::new(403, "").header("Proxy-Status", "gw; error=http_request_denied"), "status"),
+        (Reply::new(403, "").header("Proxy-Status", "gw; error=dns_error; details=\"é\""), "status"),
         (Reply::ok("<p>One moment").header("cf-mitigated", "challenge"), "challenge"),
+        (Reply::redirect("/elsewhere").header("cf-mitigated", "challenge"), "challenge"),
+        (Reply::new(405, "").header("x-amzn-waf-action", "captcha"), "challenge"),
+        (Reply::new(403, "").header("x-vercel-mitigated", "deny"), "challenge"),
         (Reply::redirect("/robots.txt"), "redirects"),
         (Reply::redirect("ftp://files.localhost/robots.txt"), "redirects"),
         (Reply::new(301, ""), "redirects"),
-        (Reply::raw("HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\nUser-agent: *\n"), "body"),
-        (Reply::raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n#\r\n"), "body"),
-        (Reply::ok(&packed[..packed.len() - 12]).header("Content-Encoding", "gzip"), "body"),
-        (Reply::ok(&packed).header("Content-Encoding", "compress"), "body"),
-        (Reply::ok([&packed[..], &packed[..20]].concat()).header("Content-Encoding", "gzip"), "body"),
-        (Reply::ok(&zlib[..zlib.len() - 12]).header("Content-Encoding", "deflate"), "body"),
-        (Reply::ok(&zstd[..zstd.len() - 12]).header("Content-Encoding", "zstd"), "body"),
-        (Reply::ok(&brotli()[..20]).header("Content-Encoding", "br"), "body"),
-        (Reply::redirect("/elsewhere").header("cf-mitigated", "challenge"), "challenge"),
-        (Reply::ok(gzip(&packed)).header("Content-Encoding", "gzip"), "body"),
-        (Reply::ok(&zlib), "body"),
-        (Reply::ok(&zstd), "body"),
-        (Reply::ok("1\r\n#\r\n0\r\n\r\n").header("Content-Encoding", "chunked"), "body"),
-        (Reply::ok(large_window_brotli()).header("Content-Encoding", "br"), "body"),
-        (Reply::raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"), "body"),
-        (Reply::raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, identity\r\n\r\n1\r\n#\r\n0\r\n\r\n"), "body"),
-        (Reply::new(403, "").header("cf-mitigated", "challenge").header("cf-mitigated", "challenge"), "challenge"),
-        (Reply::new(403, "").header("Proxy-Status", "gw; error=dns_error; details=\"é\""), "status"),
         (Reply::raw(""), "connect"),
         (Reply::raw("220 mail ready\r\n"), "body"),
+        (Reply::ok(RULES).header("Content-Length", "1"), "body"),
         (Reply::endless("HTTP/1.1 200 OK\r\nX: ", [b'a'; 60_000], 0), "body"),
-        (Reply::endless("HTTP/1.1 200 OK\r\n\r\n", "#", 50), "timeout"),
-        (Reply::ok("").after(60_000), "timeout"),
     ]);
     let (urls, causes): (Vec<_>, Vec<_>) = cases.map(|(reply, cause)| (Site::new(reply).url("/"), cause)).unzip();
-    let service = Service::start(&[("fetch_timeout", "3s")]).await;
-    let decisions = service.results("/v1/check", json!({"urls": urls, "wait_ms": 30_000})).await;
+    let decisions = Service::start(&[]).await.check_all(&urls).await;
     for (at, cause) in causes.into_iter().enumerate() {
         assert_has!(json!([at, decisions[at]]), [at, {"verdict": "defer", "allowed": false, "reason": "unreachable", "cause": cause}]);
-        assert!(decisions[at]["failing_since"].is_string() && decisions[at]["retry_after_ms"].as_i64() > Some(0));
     }
+}
+
+#[tokio::test]
+async fn a_site_that_is_silent_or_drips_times_out() {
+    let replies = [Reply::endless("HTTP/1.1 200 OK\r\n\r\n", "#", 50), Reply::ok("").after(600_000)];
+    let urls = replies.map(|reply| Site::new(reply).url("/"));
+    let service = Service::start(&[("fetch_timeout", "500ms")]).await;
+    let decisions = service.results("/v1/check", json!({"urls": urls, "wait_ms": 30_000})).await;
+    assert_has!(decisions, [{"cause": "timeout"}, {"cause": "timeout"}]);
+}
+
+#[tokio::test]
+async fn a_deferral_tells_when_the_first_and_the_latest_fetch_failed() {
+    let site = Site::new(Reply::new(503, ""));
+    let service = Service::start(&[]).await;
+    service.check(&site.origin).await;
+    service.refresh(&site.origin).await;
+    let records = service.records(&site.origin).await;
+    assert_has!(service.check(&site.origin).await, {
+        "failing_since": records[1]["fetched_at"], "last_failed_at": records[0]["fetched_at"], "detail": null,
+    });
+}
+
+#[tokio::test]
+async fn untidy_headers_are_read_as_a_browser_reads_them() {
+    let head = |line: &str| Reply::raw(format!("HTTP/1.1 200 OK\r\n{line}\r\n\r\n{RULES}"));
+    let replies = [
+        head("X-Folded: one\r\n two"),
+        head("X-Spaced : one"),
+        head("PHP Warning: Module 'gd' already loaded in Unknown on line 0"),
+        head("Set-Cookie: a=b\x01c"),
+        head(&["Set-Cookie: a=b"; 500].join("\r\n")),
+    ];
+    let urls = replies.map(|reply| Site::new(reply).url("/cart"));
+    assert_has!(json!(Service::start(&[]).await.check_all(&urls).await), vec![json!({"reason": "rule"}); 5]);
+}
+
+#[tokio::test]
+async fn the_bytes_of_a_location_are_sent_back_whatever_their_encoding() {
+    let service = Service::start(&[]).await;
+    for (location, path) in [(&b"/r\xE8gles?\xE9"[..], "/r%E8gles?%E9"), ("/règles".as_bytes(), "/r%C3%A8gles")] {
+        let site = Site::new(Reply::raw([b"HTTP/1.1 302 Found\r\nLocation: ", location, b"\r\n\r\n"].concat()));
+        site.serve_at(path, RULES);
+        assert_has!(service.check(&site.url("/cart")).await, {"reason": "rule"});
+    }
+}
+
+#[tokio::test]
+async fn a_cookie_goes_back_to_its_host_within_one_fetch_and_is_never_kept() {
+    let site = Site::new("");
+    let other = Site::new(Reply::redirect(&site.url("/robots.txt")));
+    let detour = Reply::redirect(&other.url("/robots.txt"))
+        .header("Set-Cookie", "seen=old")
+        .header("Set-Cookie", "seen=hunter2; Path=/; HttpOnly")
+        .header("Set-Cookie", "visit=1");
+    site.behave("/robots.txt", move |request| match request.headers.get("cookie").map(String::as_str) {
+        Some("seen=hunter2; visit=1") => RULES.into(),
+        _ => detour.clone(),
+    });
+    let service = Service::start(&[]).await;
+    assert_has!(service.check(&site.url("/cart")).await, {"reason": "rule"});
+    service.refresh(&site.origin).await;
+    let cookies_sent = |site: &Site| -> Vec<bool> {
+        site.requests().iter().map(|request| request.headers.contains_key("cookie")).collect()
+    };
+    assert_eq!(cookies_sent(&site), [false, true, false, true]);
+    assert_eq!(cookies_sent(&other), [false, false]);
+    assert!(!service.records(&site.origin).await.to_string().contains("hunter2"));
 }
 
 #[tokio::test]
@@ -167,39 +162,4 @@ async fn ten_redirects_are_followed_and_eleven_are_not() {
     let decisions =
         Service::start(&[]).await.check_all(&[site.other_host(10, "/cart"), site.other_host(11, "/cart")]).await;
     assert_has!(json!(decisions), [{"reason": "rule"}, {"cause": "redirects"}]);
-}
-
-#[tokio::test]
-async fn a_body_is_cut_after_decompression() {
-    let huge = [RULES.as_bytes(), &vec![b'#'; 30 << 20]].concat();
-    let service = Service::start(&[]).await;
-    for reply in [
-        Reply::ok(gzip(&huge)).header("Content-Encoding", "gzip"),
-        Reply::ok(zstd::encode_all(&huge[..], 1).unwrap()).header("Content-Encoding", "zstd"),
-        Reply::endless(&format!("HTTP/1.1 200 OK\r\n\r\n{RULES}"), [b'#'; 1 << 16], 0),
-    ] {
-        let decision = service.check(&Site::new(reply).url("/cart")).await;
-        assert_has!(decision, {"verdict": "deny", "truncated": true});
-        assert_eq!(service.get(&format!("/v1/fetches/{}/body", decision["fetch_id"]), &[]).await.bytes.len(), 2 << 20);
-    }
-}
-
-#[tokio::test]
-async fn https_needs_a_trusted_certificate_for_the_right_name() {
-    let tls_site = || {
-        let made = rcgen::generate_simple_self_signed(["secure.localhost".into()]).unwrap();
-        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into());
-        (Site::at("127.0.0.1", Some(Arc::new(config.unwrap()).into())).serve(RULES).port, made.cert.pem())
-    };
-    let ((trusted, certificate), (untrusted, _)) = (tls_site(), tls_site());
-    let roots = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&roots, certificate).unwrap();
-    let service = Service::start(&[("ca_file", roots.path().to_str().unwrap())]).await;
-    let urls = [("secure", trusted), ("other", trusted), ("secure", untrusted)]
-        .map(|(name, port)| format!("https://{name}.localhost:{port}/cart"));
-    assert_has!(json!(service.check_all(&urls).await), [{"reason": "rule"}, {"cause": "tls"}, {"cause": "tls"}]);
 }

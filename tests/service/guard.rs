@@ -1,14 +1,15 @@
 //! The address guard. 127.0.0.1 stands for a public address here, and 127.0.0.2 for one that is not.
 
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use robotsd::fetch::{FetchConfig, Fetcher, Guard, LookupError};
-use robotsd::model::attempt::Failure;
+use robotsd::model::attempt::{self, Failure};
 use robotsd::model::record::Cause;
 use serde_json::json;
+use tokio::net::{TcpSocket, TcpStream};
 
 use crate::assert_has;
 use crate::support::*;
@@ -16,19 +17,20 @@ use crate::support::*;
 const OUTSIDE: [u8; 4] = [127, 0, 0, 1];
 const INSIDE: [u8; 4] = [127, 0, 0, 2];
 
-fn fetcher(lookup: impl Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync + 'static) -> Fetcher {
-    let guard = Guard::new(vec![IpAddr::from(OUTSIDE).into()]);
-    let (timeout, lookup) = (Duration::from_secs(2), Arc::new(lookup));
-    Fetcher::new(FetchConfig {
+fn config(lookup: impl Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync + 'static) -> FetchConfig {
+    FetchConfig {
         user_agent: "a".into(),
-        timeout,
-        guard,
-        lookup,
+        timeout: Duration::from_secs(10),
+        guard: Guard::new(vec![IpAddr::from(OUTSIDE).into()]),
+        lookup: Arc::new(lookup),
         max_lookups: 2,
         proxy: None,
         extra_roots: Vec::new(),
-    })
-    .unwrap()
+    }
+}
+
+fn fetcher(lookup: impl Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync + 'static) -> Fetcher {
+    Fetcher::new(config(lookup)).unwrap()
 }
 
 #[tokio::test]
@@ -77,26 +79,84 @@ async fn a_name_that_changes_its_address_is_judged_on_each_hop() {
     assert_eq!((site.hits(), inside.hits()), (1, 0));
 }
 
-#[tokio::test]
-async fn a_missing_name_is_told_from_a_failing_resolver_and_hung_look_ups_are_bounded() {
-    let (hung, (release, gate)) = (Arc::new(AtomicUsize::new(0)), std::sync::mpsc::channel::<()>());
-    let (counter, gate) = (hung.clone(), std::sync::Mutex::new(gate));
-    let fetcher = fetcher(move |name| match name {
-        "gone.test" => Err(LookupError::NoSuchHost),
-        "flaky.test" => Err(LookupError::Failed("try again".into())),
-        _ => {
-            counter.fetch_add(1, Ordering::Relaxed);
-            Err(LookupError::Failed(format!("{:?}", gate.lock().unwrap().recv())))
-        }
-    });
-    let cause = async |name: &str| match fetcher.fetch(&format!("http://{name}.test/"), None).await.result {
+async fn cause_of_failure(fetcher: &Fetcher, url: &str) -> Cause {
+    match fetcher.fetch(url, None).await.result {
         Err(Failure::Unreachable { cause, .. }) => cause,
         other => panic!("{other:?}"),
-    };
-    assert_eq!([cause("gone").await, cause("flaky").await], [Cause::NoSuchHost, Cause::Dns]);
-    assert_eq!(futures_util::future::join_all(["hung"; 6].map(&cause)).await, [Cause::Timeout; 6]);
-    assert_eq!(hung.load(Ordering::Relaxed), 2);
-    drop(release);
+    }
+}
+
+#[tokio::test]
+async fn a_missing_name_is_told_from_a_failing_resolver() {
+    let missing = fetcher(|_| Err(LookupError::NoSuchHost));
+    assert_eq!(cause_of_failure(&missing, "http://a.test/").await, Cause::NoSuchHost);
+    let failing = fetcher(|_| Err(LookupError::Failed("try again".into())));
+    assert_eq!(cause_of_failure(&failing, "http://a.test/").await, Cause::Dns);
+}
+
+/// A resolver that answers nothing until this is dropped.
+struct SilentResolver {
+    config: FetchConfig,
+    queries: Arc<AtomicUsize>,
+    _release: mpsc::Sender<()>,
+}
+
+impl SilentResolver {
+    fn new() -> Self {
+        let (release, released) = mpsc::channel();
+        let released = Mutex::new(released);
+        let queries = Arc::new(AtomicUsize::new(0));
+        let counter = queries.clone();
+        let config = config(move |_| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            let _ = released.lock().unwrap().recv();
+            Err(LookupError::Failed("no answer".into()))
+        });
+        Self { config, queries, _release: release }
+    }
+}
+
+#[tokio::test]
+async fn look_ups_that_hang_take_a_bounded_number_of_threads() {
+    let resolver = SilentResolver::new();
+    let fetcher = Fetcher::new(FetchConfig { timeout: Duration::from_secs(1), ..resolver.config.clone() }).unwrap();
+    let fetches = (0..6).map(|_| cause_of_failure(&fetcher, "http://a.test/"));
+    assert_eq!(futures_util::future::join_all(fetches).await, [Cause::Timeout; 6]);
+    eventually("two look-ups", async || resolver.queries.load(Ordering::Relaxed) >= 2).await;
+    assert_eq!(resolver.queries.load(Ordering::Relaxed), 2);
+}
+
+#[tokio::test]
+async fn behind_a_proxy_a_resolver_that_drops_queries_leaves_time_for_the_fetch() {
+    let proxy = Site::new("");
+    proxy.serve_at("http://a.test/robots.txt", RULES);
+    let resolver = SilentResolver::new();
+    let proxy = Some(format!("http://127.0.0.1:{}", proxy.port).parse().unwrap());
+    let fetcher = Fetcher::new(FetchConfig { proxy, ..resolver.config.clone() }).unwrap();
+    let result = fetcher.fetch("http://a.test/robots.txt", None).await.result;
+    assert!(matches!(result, Ok(attempt::Reply::File { .. })), "{result:?}");
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs 127.0.0.2")]
+async fn a_dead_first_address_costs_its_wait_once_however_many_redirects_follow() {
+    let site = Site::new(Reply::redirect("/1"));
+    site.serve_at("/1", Reply::redirect("/2")).serve_at("/2", RULES);
+    // A listener whose queue is full ignores further connections, as a dead machine does.
+    let dead_address = SocketAddr::from((INSIDE, site.port));
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(dead_address).unwrap();
+    let _listener = socket.listen(1).unwrap();
+    let mut queued = Vec::new();
+    while let Ok(stream) = tokio::time::timeout(Duration::from_millis(500), TcpStream::connect(dead_address)).await {
+        queued.push(stream.unwrap());
+    }
+
+    let guard = Guard::new(vec![IpAddr::from(INSIDE).into(), IpAddr::from(OUTSIDE).into()]);
+    let fetcher = Fetcher::new(FetchConfig { guard, ..config(|_| Ok(vec![INSIDE.into(), OUTSIDE.into()])) }).unwrap();
+    let attempt = fetcher.fetch(&format!("http://two.test:{}/robots.txt", site.port), None).await;
+    assert!(matches!(attempt.result, Ok(attempt::Reply::File { .. })), "{attempt:?}");
+    assert!(attempt.duration >= Duration::from_secs(4), "the first address was not dead");
 }
 
 #[tokio::test]

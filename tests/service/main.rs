@@ -6,7 +6,9 @@ mod support;
 
 mod access;
 mod audits;
+mod bodies;
 mod caching;
+mod connections;
 mod database;
 mod exports;
 mod faults;
@@ -21,4 +23,6 @@ mod releases;
 mod replicas;
 mod requests;
 mod retention;
+mod revalidation;
 mod running;
+mod upstream_proxy;

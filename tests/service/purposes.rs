@@ -99,3 +99,75 @@ async fn a_statement_for_a_wildcard_path_holds_for_that_path_alone() {
     let service = Service::start(&[]).await;
     assert_has!(service.results("/v1/evaluate", trial).await, [{"reason": "usage"}, {"verdict": "allow"}]);
 }
+
+#[tokio::test]
+async fn a_refusal_names_the_record_of_the_file_that_refuses() {
+    let site = Site::new("User-agent: *\nContent-Signal: search=disallow");
+    site.serve_at(TDMREP, RESERVED);
+    let service = Service::start(&[]).await;
+    for (purpose, file) in [("search", "robots"), ("train_ai", "tdmrep")] {
+        let decision = service.check_with(&site.url("/paid"), &[("purpose", purpose)]).await;
+        assert_has!(service.get(&format!("/v1/fetches/{}", decision["usage_fetch_id"]), &[]).await.json(), {"file": file});
+    }
+}
+
+#[tokio::test]
+async fn every_usual_spelling_of_a_content_signal_refusal_counts_in_the_header() {
+    let site = Site::new("");
+    let service = Service::start(&[]).await;
+    for refusal in ["no", "False", "disallow", "DENY"] {
+        let headers = json!([{"name": "Content-Signal", "value": format!("ai-train={refusal}, search=yes")}]);
+        let page = service.post("/v1/pages", json!({"agent": "OwlBot", "url": site.origin, "headers": headers})).await;
+        assert_has!(page.json(), {
+            "usage": {"train_ai": "deny", "ai_use": "unknown", "search": "allow"},
+            "restrictions": [{"value": "train_ai", "source": "content_signal_header"}],
+        });
+    }
+}
+
+#[tokio::test]
+async fn an_allow_override_does_not_stand_in_for_the_sites_answer_about_a_purpose() {
+    let site = Site::new(Reply::new(503, ""));
+    let service = Service::start(&[]).await;
+    service.add_override(json!({"host": site.host, "action": "allow"})).await;
+    assert_has!(service.check(&site.origin).await, {"verdict": "allow", "reason": "override"});
+    for purpose in ["train_ai", "search"] {
+        let decision = service.check_with(&site.origin, &[("purpose", purpose)]).await;
+        assert_has!(decision, {"verdict": "defer", "reason": "unreachable"});
+    }
+}
+
+#[tokio::test]
+async fn a_wholly_denied_host_is_contacted_only_by_a_refresh() {
+    let service = Service::start(&[("ttl", "1ms")]).await;
+    for path in [None, Some("/"), Some("/*")] {
+        let site = Site::new(RULES);
+        let denial = service.add_override(json!({"host": site.host, "path": path, "action": "deny"})).await;
+        let ask_all_routes = async || {
+            let page = service.post("/v1/pages", json!({"agent": "OwlBot", "url": site.origin})).await.json();
+            assert_has!(page, {"deferred": ["train_ai", "ai_use", "search"], "override_id": denial["id"]});
+            let query = [("url", site.origin.as_str())];
+            [service.get("/v1/robots", &query).await, service.get("/v1/robots/raw", &query).await]
+        };
+        for answer in ask_all_routes().await {
+            answer.is_problem(404, "only a refresh");
+        }
+        assert_eq!(site.hits(), 0);
+
+        service.refresh(&site.origin).await;
+        sleep(5).await;
+        let [parsed, raw] = ask_all_routes().await;
+        assert_has!(parsed.json(), {"stale": true, "groups": [{"agents": ["*"]}]});
+        assert_eq!(raw.text(), RULES);
+        assert_eq!(site.hits(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_partly_denied_host_is_still_fetched() {
+    let site = Site::new(RULES);
+    let service = Service::start(&[]).await;
+    service.add_override(json!({"host": site.host, "path": "/a", "action": "deny"})).await;
+    service.add_override(json!({"host": site.host, "agent": "OtherBot", "action": "deny"})).await;
+    assert_eq!(service.get("/v1/robots/raw", &[("url", &site.url("/a"))]).await.text(), RULES);
+}

@@ -41,8 +41,8 @@ impl Reply {
     }
 
     /// Exactly these bytes.
-    pub fn raw(bytes: &str) -> Self {
-        Self { body: bytes.into(), ..Self::default() }
+    pub fn raw(bytes: impl AsRef<[u8]>) -> Self {
+        Self { body: bytes.as_ref().to_vec(), ..Self::default() }
     }
 
     /// `start`, then `filler` every `pause` milliseconds until the client hangs up.

@@ -3,36 +3,34 @@
 use sfv::{BareItem, ListEntry};
 
 use super::reading::{Audience, Reading};
-use super::term::{Name, Term, look_up};
+use super::term::{Name, Term};
 use super::{LicenseSource, links};
 use crate::formats::usage::{self, Source, Usage};
 
 /// How much of a `Robots-Tag` line is read. The draft asks for at least 8 KiB.
 const MAX_ROBOTS_TAG_BYTES: usize = 64 << 10;
 
-type Reader<'a> = fn(&mut Reading<'a>, &str);
-
-impl<'a> Reading<'a> {
+impl Reading<'_> {
+    /// Reads one header line. `name` is in lower case.
     pub fn header(&mut self, name: &str, value: &str) {
-        let readers: [(&str, Reader<'a>); 6] = [
-            ("x-robots-tag", |reading, value| reading.list(value, Source::XRobotsTag, Audience::Everyone)),
-            ("robots-tag", Self::robots_tag),
-            ("content-usage", Self::content_usage),
-            ("tdm-reservation", |reading, value| reading.tdm_reservation(value, Source::TdmHeader)),
-            ("tdm-policy", |reading, value| reading.links.policy(value, Source::TdmHeader)),
-            ("link", |reading, value| {
-                links::in_header(value).for_each(|link| reading.links.license(link, LicenseSource::LinkHeader));
-            }),
-        ];
-        if let Some(read) = look_up(&readers, name) {
-            read(self, value);
+        match name {
+            "x-robots-tag" => self.list(value, Source::XRobotsTag, Audience::Everyone),
+            "robots-tag" => self.robots_tag(value),
+            "content-usage" => self.usage_header(value, usage::content_usage, Source::ContentUsageHeader),
+            "content-signal" => self.usage_header(value, usage::content_signal, Source::ContentSignalHeader),
+            "tdm-reservation" => self.tdm_reservation(value, Source::TdmHeader),
+            "tdm-policy" => self.links.policy(value, Source::TdmHeader),
+            "link" => links::in_header(value).for_each(|link| self.links.license(link, LicenseSource::LinkHeader)),
+            _ => {}
         }
     }
 
-    fn content_usage(&mut self, value: &str) {
-        match usage::content_usage(value.as_bytes()) {
-            usage if usage == Usage::default() => self.ignore(value, Source::ContentUsageHeader),
-            usage => self.usage(usage, Source::ContentUsageHeader),
+    fn usage_header(&mut self, value: &str, parse: fn(&[u8]) -> Usage, source: Source) {
+        let usage = parse(value.as_bytes());
+        if usage == Usage::default() {
+            self.ignore(value, source);
+        } else {
+            self.usage(usage, source);
         }
     }
 

@@ -1,23 +1,25 @@
 //! Agent names, as callers give them and as files list them.
 
+use super::Key;
 use super::lines::is_blank;
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_FALLBACKS: usize = 8;
 
+/// Quotation marks, and the invisible characters that come along when text is copied.
+const QUOTES: [char; 9] = ['"', '\'', '`', '‘', '’', '“', '”', '\u{200B}', '\u{FEFF}'];
+
 /// Why text names no crawler.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AgentError {
-    /// Nothing but blanks or punctuation.
     #[error("the agent is empty; give the crawler's name, such as ExampleBot")]
     Empty,
-    /// A browser's User-Agent header.
     #[error("the agent is a browser's User-Agent, which names no crawler; give a name such as ExampleBot")]
     Browser,
-    /// Too long, or not printable.
+    #[error("a list of names parted by commas is not one crawler's token; give one name at a time")]
+    Several,
     #[error("the agent's name must be at most {MAX_NAME_BYTES} bytes, without control characters")]
     Unreadable,
-    /// Too many fallback names.
     #[error("at most {MAX_FALLBACKS} fallback agents are allowed")]
     TooManyFallbacks,
 }
@@ -30,9 +32,14 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Reads a product token or a whole User-Agent header.
+    /// Reads a product token or a whole User-Agent header, as a person may paste it.
     pub fn parse(text: &str) -> Result<Self, AgentError> {
-        Ok(Self { name: crawler_name(text)?, fallbacks: Vec::new() })
+        Ok(Self { name: pasted_name(text)?, fallbacks: Vec::new() })
+    }
+
+    /// Reads a User-Agent header as a crawler sent it, where a comma does not make a list.
+    pub fn from_header(header: &str) -> Result<Self, AgentError> {
+        Ok(Self { name: crawler_name(header, product_name)?, fallbacks: Vec::new() })
     }
 
     /// Adds names to try, in order, before `*`.
@@ -41,7 +48,7 @@ impl Agent {
             if self.fallbacks.len() == MAX_FALLBACKS {
                 return Err(AgentError::TooManyFallbacks);
             }
-            self.fallbacks.push(crawler_name(name.as_ref())?);
+            self.fallbacks.push(pasted_name(name.as_ref())?);
         }
         Ok(self)
     }
@@ -57,29 +64,84 @@ impl Agent {
     }
 }
 
-fn crawler_name(text: &str) -> Result<String, AgentError> {
-    let mut text = text.to_ascii_lowercase();
-    let name = match text.contains(';').then(|| text.split_once("compatible;")).flatten() {
+/// A name that kept a label, a quote or a second name would match no group, and so obey only `*`, in silence.
+fn pasted_name(text: &str) -> Result<String, AgentError> {
+    let text = without_label(unquoted(text));
+    if text.contains(',') && has_second_name(text) {
+        return Err(AgentError::Several);
+    }
+    crawler_name(text, |header| without_punctuation(product_name(header)))
+}
+
+/// As on a User-agent line, a comment and a trailing `*` are no part of a name.
+fn without_punctuation(name: &str) -> &str {
+    let name = unquoted(name.split([',', '#']).next().unwrap_or_default());
+    name.strip_suffix('*').filter(|bare| !bare.is_empty()).map_or(name, str::trim_end)
+}
+
+fn unquoted(text: &str) -> &str {
+    text.trim_matches(|character: char| character.is_whitespace() || QUOTES.contains(&character))
+}
+
+/// Drops a leading `User-Agent:`.
+fn without_label(text: &str) -> &str {
+    let Some((label, value)) = text.split_once(':') else { return text };
+    let label = unquoted(label);
+    match Key::at_start_of(label.as_bytes()) {
+        Some((Key::UserAgent, spelling)) if spelling.len() == label.len() => unquoted(value),
+        _ => text,
+    }
+}
+
+/// Whether a comma outside parentheses is followed by anything other than a link or a mail address.
+fn has_second_name(text: &str) -> bool {
+    let mut depth: usize = 0;
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'(' => depth += 1,
+            b')' => depth = depth.saturating_sub(1),
+            b',' if depth == 0 => {
+                let next = first_word(text[at + 1..].split(',').next().unwrap_or_default().trim_start());
+                if !next.is_empty() && !is_version_or_link(next) && !next.contains('@') {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+fn crawler_name(header: &str, find_name: impl Fn(&str) -> &str) -> Result<String, AgentError> {
+    let mut header = header.to_ascii_lowercase();
+    let name = find_name(&header);
+    let is_whole_header = name.len() < header.trim().len();
+    if name.is_empty() {
+        return Err(AgentError::Empty);
+    }
+    if is_whole_header && matches!(name, "mozilla" | "opera" | "konqueror" | "msie") {
+        return Err(AgentError::Browser);
+    }
+    if name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        return Err(AgentError::Unreadable);
+    }
+    if name.len() < header.len() {
+        header = name.to_owned();
+    }
+    Ok(header)
+}
+
+/// The name in a lower-case header: after `compatible;` or else at its start, up to its version, link or comment.
+fn product_name(header: &str) -> &str {
+    let compatible = if header.contains(';') { header.split_once("compatible;") } else { None };
+    let name = match compatible {
         Some((_, after)) => after.split(['/', '(', ')', ';', ',']).next(),
-        None => text.split(['/', '(', ';']).next(),
+        None => header.split(['/', '(', ';']).next(),
     };
     let name = name.unwrap_or_default().trim();
-    let name = name
-        .match_indices(' ')
-        .find(|&(at, _)| is_version_or_link(&name[at + 1..]))
-        .map_or(name, |(at, _)| name[..at].trim_end());
-    let is_header = name.len() < text.trim().len();
-    if name.is_empty() {
-        Err(AgentError::Empty)
-    } else if is_header && (matches!(name, "mozilla" | "opera" | "konqueror" | "msie")) {
-        Err(AgentError::Browser)
-    } else if name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-        Err(AgentError::Unreadable)
-    } else {
-        if name.len() < text.len() {
-            text = name.to_owned();
-        }
-        Ok(text)
+    match name.match_indices(' ').find(|&(at, _)| is_version_or_link(&name[at + 1..])) {
+        Some((end, _)) => name[..end].trim_end(),
+        None => name,
     }
 }
 
@@ -95,10 +157,7 @@ fn is_version_or_link(text: &str) -> bool {
 pub(crate) fn names_in(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     before(value, b'(').split(|&byte| byte == b',').filter_map(|name| {
         let name = before(name, b'/').trim_ascii();
-        let name = match first_word(name) {
-            b"*" => b"*",
-            _ => name.strip_suffix(b"*").unwrap_or(name).trim_ascii_end(),
-        };
+        let name = if applies(name, b"*") { b"*" } else { name.strip_suffix(b"*").unwrap_or(name).trim_ascii_end() };
         (!name.is_empty()).then_some(name)
     })
 }
@@ -120,8 +179,9 @@ pub(super) fn tag(name: &[u8]) -> u8 {
     start.fold(0, |tag: u8, byte| tag.wrapping_mul(31).wrapping_add(byte | 0x20))
 }
 
-fn first_word(name: &[u8]) -> &[u8] {
-    name.split(|&byte| is_blank(byte)).next().unwrap_or(name)
+/// A name in a file also applies to the agent that is called by this word alone.
+pub(crate) fn first_word(name: &str) -> &str {
+    &name[..name.bytes().position(is_blank).unwrap_or(name.len())]
 }
 
 fn before(text: &[u8], end: u8) -> &[u8] {

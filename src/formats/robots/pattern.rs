@@ -113,4 +113,11 @@ impl Pattern {
     pub fn as_str(&self) -> &str {
         escape::ascii(&self.text)
     }
+
+    /// Whether it matches every path, as `/`, `*` and `/*$` do.
+    pub fn matches_all(&self) -> bool {
+        let text = self.as_str();
+        let prefix = text.strip_suffix("*$").unwrap_or(text);
+        matches!(prefix.trim_matches('*'), "" | "/")
+    }
 }

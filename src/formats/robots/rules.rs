@@ -44,10 +44,19 @@ pub struct Rule<'a> {
 }
 
 impl Rule<'_> {
+    /// Of the rules that match a URL, the one with the highest rank decides.
+    pub(crate) fn rank(&self) -> Rank {
+        Rank::new(self.pattern.len(), self.directive == Directive::Allow, self.line)
+    }
+
     /// A copy that does not borrow from the file.
     pub fn into_owned(self) -> Rule<'static> {
-        let (pattern, origin) = (self.pattern.into_owned().into(), self.origin.map(|text| text.into_owned().into()));
-        Rule { line: self.line, directive: self.directive, pattern, origin }
+        Rule {
+            line: self.line,
+            directive: self.directive,
+            pattern: self.pattern.into_owned().into(),
+            origin: self.origin.map(|origin| origin.into_owned().into()),
+        }
     }
 }
 
@@ -60,18 +69,18 @@ pub(super) struct StoredGroup {
 
 /// Orders matches: the longest wins, then Allow, then the earliest. The default is no match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank(u64);
+pub(crate) struct Rank(u64);
 
 impl Rank {
     fn new(length: usize, allows: bool, rule: u32) -> Self {
         Self((length as u64) << 33 | u64::from(allows) << 32 | u64::from(!rule))
     }
 
-    pub fn allows(self) -> bool {
+    pub(super) fn allows(self) -> bool {
         self.0 >> 32 & 1 == 1
     }
 
-    pub fn rule(self) -> Option<u32> {
+    pub(super) fn rule(self) -> Option<u32> {
         (self.0 != 0).then_some(!(self.0 as u32))
     }
 }

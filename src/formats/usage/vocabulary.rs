@@ -53,21 +53,27 @@ impl<'de> EntryVisitor<'de> for Preference<'_> {
 }
 
 /// Reads `key=yes` and `key=no` pairs. The scheme has no grammar, so case and spacing are free.
-pub(super) fn content_signal(value: &[u8]) -> Usage {
+pub(crate) fn content_signal(value: &[u8]) -> Usage {
     let mut usage = Usage::default();
-    let mut key = None;
+    let mut purpose_before = None;
     for word in value.split(|&byte| byte != b'-' && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
-        if let Some(purpose) = key {
-            *usage.get_mut(purpose) = match word {
-                _ if word.eq_ignore_ascii_case(b"yes") => Stance::Allow,
-                _ if word.eq_ignore_ascii_case(b"no") => Stance::Deny,
-                _ => Stance::Unknown,
-            };
+        if let Some(purpose) = purpose_before {
+            *usage.get_mut(purpose) = signal_value(word);
         }
-        key = SIGNAL_LABELS
-            .iter()
-            .position(|label| word.eq_ignore_ascii_case(label.as_bytes()))
-            .map(|at| Purpose::ALL[at]);
+        let label = SIGNAL_LABELS.iter().position(|label| word.eq_ignore_ascii_case(label.as_bytes()));
+        purpose_before = label.map(|at| Purpose::ALL[at]);
     }
     usage
+}
+
+/// Sites write a refusal in many ways, and all of them count. Consent counts only in its proper spelling.
+fn signal_value(word: &[u8]) -> Stance {
+    let is = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
+    if is("yes") {
+        Stance::Allow
+    } else if ["no", "n", "0", "false", "disallow", "deny"].into_iter().any(is) {
+        Stance::Deny
+    } else {
+        Stance::Unknown
+    }
 }

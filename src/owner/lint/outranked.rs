@@ -3,7 +3,6 @@
 //! Such a rule is at least as long, so in practice it is the same pattern but for idle `*` and `$`. Rules are
 //! therefore hashed by their stem, and no two are compared otherwise.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
@@ -38,17 +37,16 @@ pub(super) fn check(entries: &[Entry<'_>], groups: &[Group<'_>], findings: &mut 
 
 /// Each rule that never decides, and the one that does in its place.
 fn outranked<'r, 'f>(rules: &[&'r Rule<'f>]) -> Vec<(&'r Rule<'f>, &'r Rule<'f>)> {
-    let rank = |rule: &Rule<'_>| (rule.pattern.len(), rule.directive, Reverse(rule.line));
     let stems: Vec<String> = rules.iter().map(|rule| stem(&rule.pattern)).collect();
     let mut best: HashMap<(Option<&str>, &str), &Rule<'_>> = HashMap::default();
     for (&rule, stem) in rules.iter().zip(&stems) {
         let kept = best.entry((rule.origin.as_deref(), stem)).or_insert(rule);
-        *kept = std::cmp::max_by_key(*kept, rule, |rule| rank(rule));
+        *kept = std::cmp::max_by_key(*kept, rule, |rule| rule.rank());
     }
     let with_winner = rules.iter().zip(&stems).filter_map(|(&rule, stem)| {
         let covering =
             [stem.as_str(), stem.trim_end_matches('$')].map(|stem| best.get(&(rule.origin.as_deref(), stem)));
-        Some((rule, *covering.into_iter().flatten().max_by_key(|rule| rank(rule))?))
+        Some((rule, *covering.into_iter().flatten().max_by_key(|rule| rule.rank())?))
     });
     with_winner.filter(|(rule, winner)| rule.line != winner.line).collect()
 }

@@ -5,7 +5,7 @@ use crate::owner::directory;
 
 /// The crawler that a header names, with its documented fallback.
 pub(super) fn identify(header: &str, robots: &Robots) -> Option<Agent> {
-    let agent = match Agent::parse(header) {
+    let agent = match Agent::from_header(header) {
         // Servers log a missing header as a hyphen.
         Ok(agent) if agent.name() == "-" => return None,
         Ok(agent) if directory::find(agent.name()).is_some() || robots.for_agent(&agent).name() != "*" => agent,

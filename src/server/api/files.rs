@@ -128,6 +128,7 @@ impl<'a> RobotsFile<'a> {
 /// Show the parsed file
 #[utoipa::path(tag = "files", params(RobotsQuery), responses(
     (status = 200, description = "The file and the state of its fetch.", body = RobotsFile),
+    (status = 404, description = "A `deny` override covers the host, and the file was never fetched."),
     (status = 503, description = "The fetch is pending, the service is overloaded or the database is unavailable."),
 ))]
 #[get("/v1/robots")]
@@ -156,7 +157,7 @@ struct RawQuery {
 #[utoipa::path(tag = "files", params(RawQuery), responses(
     (status = 200, description = "The bytes. The ETag is their SHA-256.", body = String, content_type = "text/plain"),
     (status = 304, description = "If-None-Match names these bytes."),
-    (status = 404, description = "The site has no file, or its address is blocked."),
+    (status = 404, description = "The site has no file, its address is blocked, or a `deny` override kept it from being fetched."),
     (status = 503, description = "There is no definite answer yet, or the database is unavailable."),
 ))]
 #[get("/v1/robots/raw")]
