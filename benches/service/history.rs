@@ -50,15 +50,22 @@ fn next_fetch(
         response_id: 0,
         response: ResponseSnapshot::new(None, &details),
     };
-    let (mut body, mut event) = (None, None);
+    let mut body = None;
+    let mut event = None;
     match (last, random.u8(..100)) {
         (Some(last), 3..) => {
-            (fetch.outcome, fetch.status, fetch.response_id, fetch.response) =
-                (Outcome::NotModified, Some(304), last.response_id, last.response.clone())
+            fetch.outcome = Outcome::NotModified;
+            fetch.status = Some(304);
+            fetch.response_id = last.response_id;
+            fetch.response = last.response.clone();
         }
         (Some(last), 1..) => {
-            (fetch.outcome, fetch.status, fetch.cause) = (Outcome::Unreachable, Some(503), Some(Cause::Status));
-            (fetch.failing_since, fetch.basis_id, event) = (Some(at), Some(last.id), Some(Event::ReachChanged));
+            fetch.outcome = Outcome::Unreachable;
+            fetch.status = Some(503);
+            fetch.cause = Some(Cause::Status);
+            fetch.failing_since = Some(at);
+            fetch.basis_id = Some(last.id);
+            event = Some(Event::ReachChanged);
         }
         _ => {
             let file = [&sample.robots[..], format!("\nDisallow: /{}\n", random.u64(..)).as_bytes()].concat();
@@ -71,7 +78,8 @@ fn next_fetch(
             details.headers = headers.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
             fetch.response =
                 ResponseSnapshot::new(Some(Version { sha256: Digest::of(&file), truncated: false }), &details);
-            (body, event) = (Some(CompressedBody::new(&file)), last.map(|_| Event::RulesChanged));
+            body = Some(CompressedBody::new(&file));
+            event = last.map(|_| Event::RulesChanged);
         }
     }
     NewFetch { claim: None, fetch, body, event }
@@ -96,6 +104,7 @@ async fn read_costs(service: &Service, samples: &[Sample], start: Moment, days: 
     let middle = (start + days * DAY / 2).to_string();
     let requests = [
         ("an origin's last 10 records", load::get("/v1/fetches", &[("url", &origin(77)), ("limit", "10")])),
+        ("a host's last 10 records", load::get("/v1/fetches", &[("host", "site77.localhost"), ("limit", "10")])),
         ("a page of 100 records", load::get("/v1/fetches", &[("until", &middle)])),
         (
             "an audit of 1,000 visits",
@@ -113,8 +122,11 @@ pub async fn run(samples: &'static [Sample]) {
     let mut service = Service::stopped(Database::new().await.into(), &[]);
     let database = &service.database.clone();
     let url = database.url.as_str().parse().unwrap();
-    let (start, mut random) = (Moment::now() - 101 * DAY, fastrand::Rng::with_seed(1));
-    let (mut last, mut measured, mut first_day) = (vec![None; ORIGINS], Vec::new(), 0.0);
+    let start = Moment::now() - 101 * DAY;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut last = vec![None; ORIGINS];
+    let mut measured = Vec::new();
+    let mut first_day = 0.0;
     let sizes = async || (size(database, "'fetches', 'responses', 'changes'").await, size(database, "'bodies'").await);
     for day in 0..100 {
         let store = Store::open(&url, &mut Default::default()).await.unwrap();

@@ -1,5 +1,6 @@
 //! Long runs with faults and hostile input, all on loopback. Each prints its figures and fails if a promise breaks.
-//! Linux only. Parts: `fleet`, `hostile`, `dns`, `costly`, `flood`, `soak`. Run it under `scripts/with-postgres`.
+//! Linux only. Parts: `fleet`, `hostile`, `dns`, `costly`, `flood`, `soak`, `history`, `overrides`.
+//! Run it under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
 mod load;
@@ -10,6 +11,8 @@ mod workload;
 
 mod fleet;
 mod hostile;
+mod long_history;
+mod overrides;
 mod soak;
 
 #[global_allocator]
@@ -40,6 +43,12 @@ async fn trials() {
     }
     if load::is_wanted("flood") {
         hostile::large_requests().await;
+    }
+    if load::is_wanted("history") {
+        long_history::run().await;
+    }
+    if load::is_wanted("overrides") {
+        overrides::run().await;
     }
     if load::is_wanted("soak") {
         soak::run(workload::load().leak()).await;
