@@ -60,39 +60,52 @@ pub struct AgentChange {
 
 /// Compares what two files say to each agent that either names.
 pub fn robots(before: &Robots, after: &Robots) -> Comparison {
-    let names = before.names().chain(after.names()).chain(["*".into()]);
-    let mut names: BTreeMap<String, _> = names.map(|name| (name.to_ascii_lowercase(), name)).collect();
-    // The agent `bot` obeys both `bot A` and `bot B`, and so fares unlike either.
-    let mut seen = BTreeSet::new();
-    let first_words = names.keys().filter(|name| first_word(name).len() < name.len()).map(|name| first_word(name));
-    let shared: Vec<String> = first_words.filter(|word| !seen.insert(*word)).map(String::from).collect();
-    for word in shared {
-        names.entry(word.clone()).or_insert(word.into());
-    }
-    let (mut comparison, mut spent) = (Comparison::default(), 0);
-    for name in names.values() {
+    let mut comparison = Comparison::default();
+    let mut spent = 0;
+    for name in agent_names(before, after) {
         if spent > BUDGET {
             comparison.incomplete = true;
             break;
         }
-        let (old, new) = (before.for_name(name), after.for_name(name));
-        let bytes = |rules: &AgentRules<'_, '_>| {
-            rules
-                .rules()
-                .map(|rule| 16 + rule.pattern.len())
-                .chain(rules.records().map(|record| 16 + record.value.len()))
-                .sum::<usize>()
-        };
-        spent +=
-            COST_PER_LISTED_BYTE * (bytes(&old) + bytes(&new)) + 8 * (before.selection_cost() + after.selection_cost());
-        comparison.agents.extend(agent_change(name, &old, &new));
+        let old = before.for_name(&name);
+        let new = after.for_name(&name);
+        spent += COST_PER_LISTED_BYTE * (listed_bytes(&old) + listed_bytes(&new));
+        spent += 8 * (before.selection_cost() + after.selection_cost());
+        comparison.agents.extend(agent_change(&name, &old, &new));
     }
     comparison
 }
 
+/// One spelling of each name in either file, and `*`, in alphabetical order.
+fn agent_names(before: &Robots, after: &Robots) -> Vec<String> {
+    let names = before.names().chain(after.names()).chain(["*".into()]);
+    let mut by_lower_case: BTreeMap<String, String> =
+        names.map(|name| (name.to_ascii_lowercase(), name.into_owned())).collect();
+    // The agent `bot` obeys both `bot A` and `bot B`, and so fares unlike either.
+    let mut names_by_first_word: BTreeMap<String, usize> = BTreeMap::new();
+    for name in by_lower_case.keys() {
+        *names_by_first_word.entry(first_word(name).to_owned()).or_default() += 1;
+    }
+    for (word, count) in names_by_first_word {
+        if count > 1 {
+            by_lower_case.entry(word.clone()).or_insert(word);
+        }
+    }
+    by_lower_case.into_values().collect()
+}
+
+fn listed_bytes(rules: &AgentRules<'_, '_>) -> usize {
+    let patterns: usize = rules.rules().map(|rule| 16 + rule.pattern.len()).sum();
+    let records: usize = rules.records().map(|record| 16 + record.value.len()).sum();
+    patterns + records
+}
+
 fn agent_change(agent: &str, old: &AgentRules<'_, '_>, new: &AgentRules<'_, '_>) -> Option<AgentChange> {
-    let (added, removed) = (only_in(new, old), only_in(old, new));
-    let [delay_before_ms, delay_after_ms] = [old, new].map(|rules| rules.delay(Moment(DAY + 12 * HOUR)));
+    let added = only_in(new, old);
+    let removed = only_in(old, new);
+    let noon = Moment(DAY + 12 * HOUR);
+    let delay_before_ms = old.delay(noon);
+    let delay_after_ms = new.delay(noon);
     let effects = added.iter().chain(&removed).take(4 * SUMMARY_RULES).filter_map(|rule| effect(rule, old, new));
     let mut parts: Vec<String> = effects.take(SUMMARY_RULES).collect();
     let colon = if parts.is_empty() { ":" } else { "" };

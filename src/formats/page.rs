@@ -6,13 +6,15 @@
 //! use robotsd::formats::url::Target;
 //! use robotsd::base::time::Moment;
 //!
-//! let (agent, target) = (Agent::parse("ExampleBot")?, Target::parse("https://example.com/")?);
+//! let agent = Agent::parse("ExampleBot")?;
+//! let target = Target::parse("https://example.com/")?;
 //! let html = r#"<meta name="examplebot" content="noindex"><!-- <meta name="robots" content="nofollow"> -->"#;
 //! let directives = page::read(&agent, &target, &[], html, Site::default(), Moment::now());
 //! assert!(!directives.index && directives.follow);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod collector;
 mod date;
 mod directives;
 mod headers;
@@ -21,8 +23,7 @@ mod links;
 mod list;
 mod meta;
 mod nesting;
-mod reading;
-mod term;
+mod vocabulary;
 
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -64,13 +65,13 @@ pub fn read(
     site: Site<'_>,
     now: Moment,
 ) -> Directives {
-    let mut reading = reading::Reading::new(agent);
-    reading.site(site, target);
+    let mut collector = collector::DirectiveCollector::new(agent);
+    collector.site(site, target);
     for header in headers {
         let name = header.name.trim().to_ascii_lowercase();
         // Browsers' debugging protocols join repeated headers with line feeds.
-        header.value.lines().for_each(|line| reading.header(&name, line.trim()));
+        header.value.lines().for_each(|line| collector.header(&name, line.trim()));
     }
-    html::scan(html, |element| reading.element(element));
-    reading.finish(target, now)
+    html::scan(html, |element| collector.element(element));
+    collector.finish(target, now)
 }

@@ -45,34 +45,34 @@ pub struct Robots {
     rules: rules::RuleSet,
     /// The text of names and records.
     text: Box<[u8]>,
-    names: Box<[Name]>,
-    /// One hash byte per name, padded to a whole block, so that an agent is found sixteen names at a time.
+    names: Box<[StoredName]>,
+    /// One hash byte per name, padded to sixteen, so that an agent is found sixteen names at a time.
     name_tags: Box<[u8]>,
     /// The first name that is `*`, which is what most agents come to.
     everyone: Option<u32>,
     /// The group of that name, unless it may recur. This copy saves most checks three steps through memory.
     common_group: Option<rules::StoredGroup>,
-    /// Run 0 holds what stands above the first User-agent line.
-    runs: Box<[AgentBlock]>,
+    /// Block 0 holds what stands above the first User-agent line.
+    blocks: Box<[AgentBlock]>,
     records: Box<[StoredRecord]>,
-    /// Bytes of records that are read again for each URL.
+    /// The size of the records that are parsed anew for each URL, such as usage statements. For [`Self::cost`].
     reread_bytes: u32,
     name_bytes: u32,
-    /// Whether any run has a delay, and whether any is timed. Most files have neither.
+    /// Most files have neither a delay nor a time window, and a check then skips looking for them.
     has_delays: bool,
     has_windows: bool,
     truncated: bool,
 }
 
 #[derive(Clone, Debug)]
-struct Name {
+struct StoredName {
     text: Range<u32>,
-    run: u32,
+    block: u32,
     /// Whether a later name has the same tag, and so may mean the same agent.
     recurs: bool,
 }
 
-/// Adjacent User-agent lines. Delays and usage belong to a run; rules belong to a group of one or more runs.
+/// Adjacent User-agent lines. Delays and usage belong to a block; rules belong to a group of one or more blocks.
 #[derive(Clone, Debug, Default)]
 struct AgentBlock {
     group: u32,
@@ -94,14 +94,12 @@ struct StoredRecord {
 pub struct Record<'a> {
     /// Its line, from 1.
     pub line: u32,
-    /// What kind of record it is.
     pub key: Key,
     /// Its value as written.
     pub value: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// The value as text.
     pub fn text(&self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.value)
     }
@@ -147,11 +145,11 @@ impl Robots {
             .map(|group| Group { agents: Vec::new(), rules: self.rules.of_group(group).collect(), records: Vec::new() })
             .collect();
         for (name, text) in self.names.iter().zip(self.names()) {
-            let group = self.runs[name.run as usize].group;
+            let group = self.blocks[name.block as usize].group;
             groups[group as usize].agents.push(text);
         }
-        for run in &self.runs[1..] {
-            groups[run.group as usize].records.extend(self.records_of(run));
+        for block in &self.blocks[1..] {
+            groups[block.group as usize].records.extend(self.records_of(block));
         }
         groups
     }
@@ -163,12 +161,12 @@ impl Robots {
 
     /// Every record other than User-agent, Allow and Disallow, in file order.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.runs.iter().flat_map(|run| self.records_of(run))
+        self.blocks.iter().flat_map(|block| self.records_of(block))
     }
 
     /// The records above the first User-agent line.
     pub fn preamble(&self) -> impl Iterator<Item = Record<'_>> {
-        self.records_of(&self.runs[0])
+        self.records_of(&self.blocks[0])
     }
 
     /// The sitemaps of the file at `origin`, as absolute HTTP URLs without repeats.
@@ -200,7 +198,7 @@ impl Robots {
             + self.text.len()
             + self.name_tags.len()
             + size_of_val(&*self.names)
-            + size_of_val(&*self.runs)
+            + size_of_val(&*self.blocks)
             + size_of_val(&*self.records)
     }
 
@@ -208,8 +206,8 @@ impl Robots {
         &self.text[span.start as usize..span.end as usize]
     }
 
-    fn records_of(&self, run: &AgentBlock) -> impl Iterator<Item = Record<'_>> + use<'_> {
-        self.records[run.records.start as usize..run.records.end as usize].iter().map(|stored| Record {
+    fn records_of(&self, block: &AgentBlock) -> impl Iterator<Item = Record<'_>> + use<'_> {
+        self.records[block.records.start as usize..block.records.end as usize].iter().map(|stored| Record {
             line: stored.line,
             key: stored.key,
             value: self.text(&stored.text),

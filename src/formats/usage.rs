@@ -6,7 +6,8 @@
 //! use robotsd::formats::usage::{self, Purpose, Source};
 //!
 //! let robots = Robots::parse(b"User-agent: *\nContent-Signal: search=yes, ai-train=no\n");
-//! let (rules, target) = (robots.for_name("*"), Target::parse("https://example.com/")?);
+//! let rules = robots.for_name("*");
+//! let target = Target::parse("https://example.com/")?;
 //! assert_eq!(usage::refusal(Purpose::TrainAi, Some(&rules), None, &target), Some(Source::ContentSignal));
 //! assert_eq!(usage::refusal(Purpose::Search, Some(&rules), None, &target), None);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -44,7 +45,6 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// Every purpose.
     pub const ALL: [Self; 3] = [Self::TrainAi, Self::AiUse, Self::Search];
 
     /// Whether a TDMRep reservation refuses it.
@@ -66,7 +66,8 @@ impl Purpose {
 // In the order in which they override each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Stance {
+#[schema(as = Stance)]
+pub enum Permission {
     /// It says nothing.
     #[default]
     Unknown,
@@ -80,23 +81,23 @@ pub enum Stance {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// Training or fine-tuning a generative model.
-    pub train_ai: Stance,
+    pub train_ai: Permission,
     /// Input to a generative model, as in retrieval or grounding.
-    pub ai_use: Stance,
+    pub ai_use: Permission,
     /// A search index that links to the content and shows excerpts.
-    pub search: Stance,
+    pub search: Permission,
 }
 
 impl Usage {
     /// What a TDMRep reservation or `noai` says.
-    pub(crate) const RESERVED: Self = Self { train_ai: Stance::Deny, ai_use: Stance::Deny, search: Stance::Unknown };
+    pub(crate) const RESERVED: Self =
+        Self { train_ai: Permission::Deny, ai_use: Permission::Deny, search: Permission::Unknown };
 
-    /// The stance on one purpose.
-    pub fn get(mut self, purpose: Purpose) -> Stance {
+    pub fn get(mut self, purpose: Purpose) -> Permission {
         *self.get_mut(purpose)
     }
 
-    pub(crate) fn get_mut(&mut self, purpose: Purpose) -> &mut Stance {
+    pub(crate) fn get_mut(&mut self, purpose: Purpose) -> &mut Permission {
         match purpose {
             Purpose::TrainAi => &mut self.train_ai,
             Purpose::AiUse => &mut self.ai_use,
@@ -146,10 +147,14 @@ pub fn refusal(
     tdmrep: Option<&TdmRep>,
     target: &Target<'_>,
 ) -> Option<Source> {
-    let declared = rules.into_iter().flat_map(|rules| declared(rules, target));
-    let mut refusals = declared.filter(|(_, usage)| usage.get(purpose) == Stance::Deny);
-    refusals.next().map(|(source, _)| source).or_else(|| {
-        let entry = tdmrep.filter(|_| purpose.is_reservable())?.find(target)?;
-        entry.reserved?.then_some(Source::Tdmrep)
-    })
+    for (source, usage) in rules.into_iter().flat_map(|rules| declared(rules, target)) {
+        if usage.get(purpose) == Permission::Deny {
+            return Some(source);
+        }
+    }
+    if !purpose.is_reservable() {
+        return None;
+    }
+    let entry = tdmrep?.find(target)?;
+    (entry.reserved == Some(true)).then_some(Source::Tdmrep)
 }

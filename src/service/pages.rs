@@ -12,7 +12,7 @@ use crate::base::offload;
 use crate::formats::page::{self, Directives, Header, Site};
 use crate::formats::robots::Agent;
 use crate::formats::url::Target;
-use crate::formats::usage::{Purpose, Stance};
+use crate::formats::usage::{Permission, Purpose};
 use crate::model::document::KnownFile;
 use crate::model::resource::FileKind;
 
@@ -70,9 +70,9 @@ impl Service {
         };
         let mut directives = offload::run(cost, read).await;
 
-        deferred.retain(|&purpose| directives.usage.get(purpose) != Stance::Deny);
+        deferred.retain(|&purpose| directives.usage.get(purpose) != Permission::Deny);
         for &purpose in &deferred {
-            *directives.usage.get_mut(purpose) = Stance::Unknown;
+            *directives.usage.get_mut(purpose) = Permission::Unknown;
         }
         PageResult { directives, deferred, override_id }
     }

@@ -1,7 +1,7 @@
 //! The indexed matcher against a plain one.
 
 use proptest::prelude::*;
-use robotsd::formats::robots::{Agent, Robots};
+use robotsd::formats::robots::{Agent, Directive, Robots};
 use robotsd::formats::url::Target;
 
 use crate::seeded;
@@ -90,6 +90,21 @@ proptest! {
         }
     }
 
+    /// Keys in upper case miss the parser's short cuts for the usual spellings.
+    #[test]
+    fn the_short_cuts_read_a_line_as_the_general_path_does(
+        lines in prop::collection::vec((
+            prop::sample::select(&["Disallow:", "Allow:", "User-agent:", "User-Agent:", "Sitemap:"][..]),
+            text(&[" /", " /", "/", "a", " ", "*", "$", "?", "%7e", "é", ":", "#", "<br>", "\u{a0}", "\r", LONG], 5),
+        ), 0..40),
+    ) {
+        let read = |spell: fn(&str) -> String| {
+            let file: String = lines.iter().map(|(key, value)| format!("{}{value}\n", spell(key))).collect();
+            format!("{:?}", Robots::parse(file.as_bytes()).groups())
+        };
+        prop_assert_eq!(read(str::to_owned), read(str::to_uppercase));
+    }
+
     #[test]
     fn no_bytes_make_parsing_or_matching_fail(
         pieces in prop::collection::vec(prop_oneof![
@@ -103,7 +118,9 @@ proptest! {
         let robots = Robots::parse(&pieces.concat());
         let rules = robots.for_name("*");
         let ruling = rules.check(&Target::parse("http://example.com/?%2F*$").unwrap());
-        prop_assert!(ruling.allowed() || ruling.rule().is_some());
+        let deciding = ruling.rule();
+        prop_assert_eq!(ruling.allowed(), deciding.as_ref().is_none_or(|rule| rule.directive == Directive::Allow));
+        prop_assert!(deciding.is_none_or(|deciding| rules.rules().any(|rule| rule == deciding)));
         prop_assert!(rules.delay(Default::default()).unwrap_or(0) >= 0);
         prop_assert!(rules.visit_opens_in(Default::default()) >= 0);
         prop_assert!(robots.groups().iter().flat_map(|group| &group.rules).all(|rule| rule.pattern.is_ascii()));

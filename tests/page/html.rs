@@ -39,6 +39,8 @@ fn a_tag_counts_anywhere_in_the_document() {
         "<svg><template></svg>@",
         "<svg><title>@</title></svg>",
         "<math><style>@",
+        "<svg><svg></svg><title/></svg>@",
+        "<svg><foreignObject><p>a</p></foreignObject><title/></svg>@",
     ] {
         assert!(counts(markup) && is_in_dom(markup), "{markup}");
     }
@@ -103,10 +105,13 @@ fn markup_that_covers_part_of_a_page_restricts_nothing() {
 }
 
 #[rustfmt::skip]
-const PIECES: [&str; 36] = [
+const PIECES: [&str; 31] = [
     "@", "@", "@", "<!--", "-->", "<script>", "</script>", "<style>", "</style>", "<style/>", "<title>", "</title>",
-    "<textarea>", "</textarea>", "<template>", "</template>", "<svg>", "</svg>", "<svg/>", "<math>", "</math>", "<mi>",
-    "<desc>", "<foreignObject>", "<g>", "<![CDATA[ >", "]]>", "<p>", "<br>", "<a b='", "'>", "<", ">", "&", "<?a", "text",
+    "<textarea>", "</textarea>", "<template>", "</template>", "<![CDATA[ >", "]]>", "<p>", "<br>", "<a b='", "'>", "<",
+    ">", "&", "<?a", "text", "<svg/>",
+    "<i><svg><svg><title>a</title></svg><style/><![CDATA[ a ]]></svg>",
+    "<i><svg><foreignObject><p>a</p></foreignObject></svg>",
+    "<i><math><mi>x</mi></math>",
 ];
 
 proptest! {

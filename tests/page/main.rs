@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 use robotsd::formats::page::{self, Directives, Header, Site};
 use robotsd::formats::robots::{Agent, Robots};
 use robotsd::formats::url::Target;
-use robotsd::formats::usage::{self, Purpose, Source, Stance, TdmRep};
+use robotsd::formats::usage::{self, Permission, Purpose, Source, TdmRep};
 
 /// A page of `https://example.com`, as AcmeBot, which falls back on Acme, sees it at the start of 2027.
 #[derive(Clone, Copy)]
@@ -54,9 +54,9 @@ impl Visit<'_> {
     fn stances(self) -> String {
         let usage = self.read().usage;
         let letter = |purpose: Purpose| match usage.get(purpose) {
-            Stance::Allow => 'y',
-            Stance::Deny => 'n',
-            Stance::Unknown => '?',
+            Permission::Allow => 'y',
+            Permission::Deny => 'n',
+            Permission::Unknown => '?',
         };
         Purpose::ALL.map(letter).iter().collect()
     }

@@ -4,7 +4,7 @@
 
 use jiff::civil::{Date, DateTime};
 
-use super::term::look_up;
+use super::vocabulary::look_up;
 use crate::base::time::{HOUR, MINUTE, Millis, Moment, SECOND};
 
 const MONTHS: &str = "january february march april may june july august september october november december";
@@ -21,43 +21,44 @@ const ZONES: [(&str, i64); 22] = [
 
 /// Reads the date at the start of `text`, and returns the words after it too. Without a zone it is in UTC.
 pub(super) fn parse(text: &str) -> Option<(Moment, &str)> {
-    let mut cursor = Cursor(text);
-    cursor.attempt(|cursor| cursor.name_in(WEEKDAYS));
-    let (year, month, day) = cursor.calendar_day()?;
-    let time = cursor.attempt(Cursor::time_of_day);
-    let offset = cursor.offset();
-    let year = year.or_else(|| cursor.year())?;
+    let mut reader = DateReader(text);
+    reader.attempt(|reader| reader.name_in(WEEKDAYS));
+    let (year, month, day) = reader.calendar_day()?;
+    let time = reader.attempt(DateReader::time_of_day);
+    let offset = reader.offset();
+    let year = year.or_else(|| reader.year())?;
     let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
     let midnight = DateTime::from(date).duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs() * SECOND;
     // A number that is left over shows that the date was not understood.
-    let understood = !cursor.0.bytes().any(|byte| byte.is_ascii_digit());
-    understood.then_some((Moment(midnight + time.unwrap_or(0) - offset), cursor.0))
+    let understood = !reader.0.bytes().any(|byte| byte.is_ascii_digit());
+    understood.then_some((Moment(midnight + time.unwrap_or(0) - offset), reader.0))
 }
 
 /// The text that is still to be read.
 #[derive(Clone, Copy)]
-struct Cursor<'t>(&'t str);
+struct DateReader<'t>(&'t str);
 
-impl<'t> Cursor<'t> {
+impl<'t> DateReader<'t> {
     /// Year, month and day. In asctime the year comes later.
     fn calendar_day(&mut self) -> Option<(Option<i64>, i64, i64)> {
-        if let Some(month) = self.attempt(|cursor| cursor.name_in(MONTHS)) {
+        if let Some(month) = self.attempt(|reader| reader.name_in(MONTHS)) {
             let day = self.day()?;
-            return Some((self.attempt(|cursor| cursor.year().filter(|_| !cursor.0.starts_with(':'))), month, day));
+            return Some((self.attempt(|reader| reader.year().filter(|_| !reader.0.starts_with(':'))), month, day));
         }
-        if let Some(digits) = self.attempt(|cursor| cursor.field(8..=8)) {
+        if let Some(digits) = self.attempt(|reader| reader.field(8..=8)) {
             return Some((Some(digits / 10_000), digits / 100 % 100, digits % 100));
         }
-        if let Some(year) = self.attempt(|cursor| cursor.field(4..=4)) {
-            let month = self.attempt(|cursor| cursor.name_in(MONTHS)).or_else(|| self.field(1..=2))?;
+        if let Some(year) = self.attempt(|reader| reader.field(4..=4)) {
+            let month = self.attempt(|reader| reader.name_in(MONTHS)).or_else(|| self.field(1..=2))?;
             return Some((Some(year), month, self.day()?));
         }
         let first = self.day()?;
-        if let Some(month) = self.attempt(|cursor| cursor.name_in(MONTHS)) {
+        if let Some(month) = self.attempt(|reader| reader.name_in(MONTHS)) {
             return Some((Some(self.year()?), month, first));
         }
         let dotted = self.0.starts_with('.');
-        let (second, year) = (self.field(1..=2)?, Some(self.field(4..=4)?));
+        let second = self.field(1..=2)?;
+        let year = Some(self.field(4..=4)?);
         match (first, second) {
             _ if dotted || first > 12 || first == second => Some((year, second, first)),
             (_, 13..) => Some((year, first, second)),
@@ -68,39 +69,39 @@ impl<'t> Cursor<'t> {
 
     fn day(&mut self) -> Option<i64> {
         let day = self.field(1..=2)?;
-        self.attempt(|cursor| cursor.word_in(&[("st", ()), ("nd", ()), ("rd", ()), ("th", ())]));
+        self.attempt(|reader| reader.word_in(&[("st", ()), ("nd", ()), ("rd", ()), ("th", ())]));
         Some(day)
     }
 
     fn year(&mut self) -> Option<i64> {
-        let long = self.attempt(|cursor| cursor.field(4..=4));
+        let long = self.attempt(|reader| reader.field(4..=4));
         long.or_else(|| self.field(2..=2).map(|year| year + if year < 70 { 2000 } else { 1900 }))
     }
 
     fn time_of_day(&mut self) -> Option<Millis> {
-        self.attempt(|cursor| cursor.word_in(&[("T", ()), ("at", ())]));
-        let (hour, minute, second) = match self.attempt(|cursor| cursor.field(6..=6)) {
+        self.attempt(|reader| reader.word_in(&[("T", ()), ("at", ())]));
+        let (hour, minute, second) = match self.attempt(|reader| reader.field(6..=6)) {
             Some(digits) => (digits / 10_000, digits / 100 % 100, digits % 100),
             None => (self.field(1..=2)?, self.after_colon()?, self.attempt(Self::after_colon).unwrap_or(0)),
         };
         if self.eat(&['.']).is_some() {
             self.take(|character| character.is_ascii_digit());
         }
-        let half = self.attempt(|cursor| cursor.word_in(&[("AM", 0), ("PM", 12)]));
+        let half = self.attempt(|reader| reader.word_in(&[("AM", 0), ("PM", 12)]));
         let time = half.map_or(hour, |start| start + hour % 12) * HOUR + minute * MINUTE + second * SECOND;
         (hour <= 24 && minute < 60 && second <= 60 && time <= 24 * HOUR).then_some(time)
     }
 
     /// A zone's name, a numeric offset, or both as in `GMT+0100`.
     fn offset(&mut self) -> Millis {
-        let named = self.attempt(|cursor| cursor.word_in(&ZONES));
+        let named = self.attempt(|reader| reader.word_in(&ZONES));
         self.attempt(Self::numeric_offset).unwrap_or(named.unwrap_or(0) * HOUR)
     }
 
     fn numeric_offset(&mut self) -> Option<Millis> {
         self.take(char::is_whitespace);
         let sign = if self.eat(&['+', '-'])? == '-' { -1 } else { 1 };
-        let (hours, minutes) = match self.attempt(|cursor| cursor.number(4..=4)) {
+        let (hours, minutes) = match self.attempt(|reader| reader.number(4..=4)) {
             Some(digits) => (digits / 100, digits % 100),
             None => (self.number(1..=2)?, self.attempt(Self::after_colon).unwrap_or(0)),
         };
@@ -146,14 +147,16 @@ impl<'t> Cursor<'t> {
     }
 
     fn take(&mut self, wanted: impl Fn(char) -> bool) -> &'t str {
-        let taken;
-        (taken, self.0) = self.0.split_at(self.0.find(|character| !wanted(character)).unwrap_or(self.0.len()));
+        let (taken, rest) = self.0.split_at(self.0.find(|character| !wanted(character)).unwrap_or(self.0.len()));
+        self.0 = rest;
         taken
     }
 
     /// Moves on only if `read` succeeds.
     fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
-        read(&mut ahead).inspect(|_| *self = ahead)
+        let value = read(&mut ahead)?;
+        *self = ahead;
+        Some(value)
     }
 }

@@ -2,19 +2,19 @@
 
 use sfv::{BareItem, ListEntry};
 
-use super::reading::{Audience, Reading};
-use super::term::{Name, Term};
+use super::collector::{DirectiveCollector, Scope};
+use super::vocabulary::{DirectiveName, PageDirective};
 use super::{LicenseSource, links};
 use crate::formats::usage::{self, Source, Usage};
 
 /// How much of a `Robots-Tag` line is read. The draft asks for at least 8 KiB.
 const MAX_ROBOTS_TAG_BYTES: usize = 64 << 10;
 
-impl Reading<'_> {
+impl DirectiveCollector<'_> {
     /// Reads one header line. `name` is in lower case.
     pub fn header(&mut self, name: &str, value: &str) {
         match name {
-            "x-robots-tag" => self.list(value, Source::XRobotsTag, Audience::Everyone),
+            "x-robots-tag" => self.list(value, Source::XRobotsTag, Scope::Everyone),
             "robots-tag" => self.robots_tag(value),
             "content-usage" => self.usage_header(value, usage::content_usage, Source::ContentUsageHeader),
             "content-signal" => self.usage_header(value, usage::content_signal, Source::ContentSignalHeader),
@@ -59,12 +59,12 @@ impl Reading<'_> {
         if item.params.is_empty() {
             self.ignore(name, Source::RobotsTag);
         }
-        let Some(audience) = self.audience(name) else { return };
+        let Some(scope) = self.scope(name) else { return };
         for (key, value) in &item.params {
-            match (Name::parse(key.as_str()), value) {
-                (Some(Name::Flags(_)), BareItem::Boolean(false)) => {}
-                (Some(Name::Flags(flags)), _) => {
-                    flags.iter().for_each(|&flag| self.add(Term::Flag(flag), Source::RobotsTag, audience));
+            match (DirectiveName::parse(key.as_str()), value) {
+                (Some(DirectiveName::Flags(_)), BareItem::Boolean(false)) => {}
+                (Some(DirectiveName::Flags(flags)), _) => {
+                    flags.iter().for_each(|&flag| self.add(PageDirective::Flag(flag), Source::RobotsTag, scope));
                 }
                 _ => self.ignore(key.as_str(), Source::RobotsTag),
             }

@@ -5,10 +5,10 @@ use std::convert::Infallible;
 
 use html5gum::{Emitter, State, Tokenizer};
 
-use super::nesting::{Name, Nesting};
+use super::nesting::Nesting;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ElementKind {
     #[default]
     Meta,
     Link,
@@ -28,7 +28,7 @@ pub(super) enum Attribute {
 /// An element of the document. Its buffers are used again for the next.
 #[derive(Default)]
 pub(super) struct Element {
-    pub kind: Kind,
+    pub kind: ElementKind,
     values: [Vec<u8>; 5],
     seen: [bool; 5],
 }
@@ -50,52 +50,83 @@ struct Scanner<F> {
     tag: Tag,
 }
 
+/// The start of a tag's or attribute's name. It has room for more than any name that is looked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct ShortName {
+    bytes: [u8; 15],
+    length: u8,
+}
+
+impl ShortName {
+    #[inline]
+    fn push(&mut self, part: &[u8]) {
+        for (slot, byte) in self.bytes[usize::from(self.length)..].iter_mut().zip(part) {
+            *slot = *byte;
+            self.length += 1;
+        }
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.length)]
+    }
+}
+
 /// The tag being read, and where it stands.
 #[derive(Default)]
 struct Tag {
-    name: Name,
+    name: ShortName,
     is_end: bool,
     self_closing: bool,
     /// The name of the attribute being read.
-    attribute: Name,
+    attribute: ShortName,
     /// Where its value goes, if it is wanted.
     slot: Option<usize>,
     element: Element,
-    last_start: Name,
+    last_start: ShortName,
     nesting: Nesting,
 }
 
 impl Tag {
     fn begin(&mut self, is_end: bool) {
-        (self.name, self.is_end, self.self_closing) = (Name::default(), is_end, false);
-        (self.attribute, self.slot) = (Name::default(), None);
+        self.name = ShortName::default();
+        self.is_end = is_end;
+        self.self_closing = false;
+        self.attribute = ShortName::default();
+        self.slot = None;
         if self.element.seen != [false; 5] {
             self.element.seen = [false; 5];
             self.element.values.iter_mut().for_each(Vec::clear);
         }
     }
 
-    fn kind(&self) -> Option<Kind> {
+    fn kind(&self) -> Option<ElementKind> {
         match self.name.as_bytes() {
-            b"meta" => Some(Kind::Meta),
-            b"link" => Some(Kind::Link),
-            b"base" => Some(Kind::Base),
-            b"script" => Some(Kind::Script),
+            b"meta" => Some(ElementKind::Meta),
+            b"link" => Some(ElementKind::Link),
+            b"base" => Some(ElementKind::Base),
+            b"script" => Some(ElementKind::Script),
             _ => None,
         }
     }
 
     /// Claims the slot of the attribute just named. The first of a name counts, even without a value.
     fn claim(&mut self) -> Option<usize> {
-        let attribute = match (self.kind()?, std::mem::take(&mut self.attribute).as_bytes()) {
-            (Kind::Meta, b"name") => Attribute::Name,
-            (Kind::Meta, b"content") => Attribute::Content,
-            (Kind::Link, b"rel") => Attribute::Rel,
-            (Kind::Link | Kind::Script, b"type") => Attribute::Type,
-            (Kind::Link | Kind::Base, b"href") => Attribute::Href,
+        let kind = self.kind()?;
+        let name = std::mem::take(&mut self.attribute);
+        let attribute = match (kind, name.as_bytes()) {
+            (ElementKind::Meta, b"name") => Attribute::Name,
+            (ElementKind::Meta, b"content") => Attribute::Content,
+            (ElementKind::Link, b"rel") => Attribute::Rel,
+            (ElementKind::Link | ElementKind::Script, b"type") => Attribute::Type,
+            (ElementKind::Link | ElementKind::Base, b"href") => Attribute::Href,
             _ => return None,
         };
-        (!std::mem::replace(&mut self.element.seen[attribute as usize], true)).then_some(attribute as usize)
+        let slot = attribute as usize;
+        if self.element.seen[slot] {
+            return None;
+        }
+        self.element.seen[slot] = true;
+        Some(slot)
     }
 }
 
@@ -139,11 +170,11 @@ impl<F: FnMut(&Element)> Emitter for Scanner<F> {
     fn emit_current_tag(&mut self) -> Option<State> {
         let tag = &mut self.tag;
         if tag.is_end {
-            tag.nesting.close(tag.name);
+            tag.nesting.close(tag.name.as_bytes());
             return None;
         }
         tag.last_start = tag.name;
-        if !tag.nesting.open(tag.name, tag.self_closing) {
+        if !tag.nesting.open(tag.name.as_bytes(), tag.self_closing) {
             return None;
         }
         if let Some(kind) = tag.kind().filter(|_| !tag.nesting.in_template()) {
@@ -165,7 +196,7 @@ impl<F: FnMut(&Element)> Emitter for Scanner<F> {
     }
 
     fn adjusted_current_node_present_but_not_in_html_namespace(&mut self) -> bool {
-        self.tag.nesting.in_foreign_element()
+        self.tag.nesting.in_foreign_content()
     }
 
     fn should_emit_errors(&mut self) -> bool {

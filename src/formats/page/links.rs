@@ -93,7 +93,8 @@ pub(super) fn in_header(value: &str) -> impl Iterator<Item = &str> {
 
 /// Splits at each separator that is outside quotes and angle brackets.
 fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut closer, mut escaped) = (None, false);
+    let mut closer = None;
+    let mut escaped = false;
     text.split(move |character: char| {
         match (closer, character) {
             _ if escaped => escaped = false,

@@ -1,33 +1,37 @@
 //! Lists of directives, as in a robots meta tag or an `X-Robots-Tag` line.
 
+use super::collector::{DirectiveCollector, Scope};
 use super::date;
-use super::reading::{Audience, Reading};
-use super::term::{Limit, Name, Term};
+use super::vocabulary::{DirectiveName, Limit, PageDirective};
 use crate::formats::usage::Source;
 
-impl<'a> Reading<'a> {
-    /// Reads a list that starts out addressed to `audience`. In a header, `name:` changes the audience.
-    pub fn list(&mut self, text: &str, source: Source, audience: Audience<'a>) {
-        let mut audience = Some(audience);
+impl<'a> DirectiveCollector<'a> {
+    /// Reads a list that starts out addressed to `scope`. In a header, `name:` changes the scope.
+    pub fn list(&mut self, text: &str, source: Source, scope: Scope<'a>) {
+        // It is `None` while the list addresses another agent.
+        let mut scope = Some(scope);
         let mut rest = text;
         while let Some(word) = Word::first(rest) {
             rest = word.after;
-            match (Name::parse(word.text), audience) {
-                (Some(Name::Flags(flags)), Some(audience)) => {
-                    flags.iter().for_each(|&flag| self.add(Term::Flag(flag), source, audience));
+            match (DirectiveName::parse(word.text), scope) {
+                (Some(DirectiveName::Flags(flags)), Some(scope)) => {
+                    flags.iter().for_each(|&flag| self.add(PageDirective::Flag(flag), source, scope));
                 }
-                (Some(Name::Limit(limit)), _) => {
-                    let value;
-                    (value, rest) = limit_value(limit, word.after);
-                    match (value, audience) {
-                        (Some(value), Some(audience)) => self.add(Term::Limit(limit, value), source, audience),
+                (Some(DirectiveName::Limit(limit)), _) => {
+                    let (value, after_value) = limit_value(limit, word.after);
+                    rest = after_value;
+                    match (value, scope) {
+                        (Some(value), Some(scope)) => self.add(PageDirective::Limit(limit, value), source, scope),
                         (None, Some(_)) => self.ignore(word.up_to(rest), source),
                         (_, None) => {}
                     }
                 }
-                (None, _) if source == Source::XRobotsTag => match self.scope(word) {
-                    Some(scope) => (audience, rest) = (self.audience(scope.text), scope.after),
-                    None if audience.is_some() => self.ignore(word.text, source),
+                (None, _) if source == Source::XRobotsTag => match self.agent_label(word) {
+                    Some(label) => {
+                        scope = self.scope(label.text);
+                        rest = label.after;
+                    }
+                    None if scope.is_some() => self.ignore(word.text, source),
                     None => {}
                 },
                 (None, _) => self.ignore(word.text, source),
@@ -37,7 +41,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The `name:` that starts at a word, if any does. The agent's own names may have blanks.
-    fn scope<'t>(&self, word: Word<'t>) -> Option<Word<'t>> {
+    fn agent_label<'t>(&self, word: Word<'t>) -> Option<Word<'t>> {
         let own = self.agent.names().filter_map(|name| {
             let (text, after) = word.onwards.split_at_checked(name.len())?;
             text.eq_ignore_ascii_case(name).then_some(Word { text, after, ..word })
@@ -76,7 +80,7 @@ impl<'t> Word<'t> {
 
     /// Whether it starts a directive or a scope, and so cannot be the value of the directive before.
     fn starts_anew(&self) -> bool {
-        self.is_label() || Name::parse(self.text).is_some()
+        self.is_label() || DirectiveName::parse(self.text).is_some()
     }
 
     fn up_to(&self, rest: &str) -> &'t str {

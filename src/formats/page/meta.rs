@@ -1,24 +1,26 @@
 //! The HTML elements that carry directives.
 
-use super::html::{Attribute, Element, Kind};
-use super::reading::Reading;
-use super::term::look_up;
+use super::collector::DirectiveCollector;
+use super::html::{Attribute, Element, ElementKind};
+use super::vocabulary::look_up;
 use super::{LicenseSource, links};
 use crate::formats::usage::Source;
 
 const DAYS_IN: [(&str, u32); 5] = [("", 1), ("day", 1), ("week", 7), ("month", 30), ("year", 365)];
 
-impl Reading<'_> {
+impl DirectiveCollector<'_> {
     pub fn element(&mut self, element: &Element) {
         let value = |attribute: Attribute| element.value(attribute);
         match element.kind {
-            Kind::Meta => self.meta(value(Attribute::Name).trim(), value(Attribute::Content).trim()),
-            Kind::Base => self.links.base(&value(Attribute::Href)),
-            Kind::Link if links::is_license(&value(Attribute::Rel), &value(Attribute::Type)) => {
+            ElementKind::Meta => self.meta(value(Attribute::Name).trim(), value(Attribute::Content).trim()),
+            ElementKind::Base => self.links.base(&value(Attribute::Href)),
+            ElementKind::Link if links::is_license(&value(Attribute::Rel), &value(Attribute::Type)) => {
                 self.links.license(&value(Attribute::Href), LicenseSource::LinkElement);
             }
-            Kind::Script if links::is_rsl(&value(Attribute::Type)) => self.links.license("", LicenseSource::Inline),
-            Kind::Link | Kind::Script => {}
+            ElementKind::Script if links::is_rsl(&value(Attribute::Type)) => {
+                self.links.license("", LicenseSource::Inline)
+            }
+            ElementKind::Link | ElementKind::Script => {}
         }
     }
 
@@ -32,8 +34,8 @@ impl Reading<'_> {
                 Some(days) => self.revisit_after_days = self.revisit_after_days.or(Some(days)),
                 None => self.ignore_value("revisit-after", content, Source::Meta),
             }
-        } else if let Some(audience) = self.audience(name) {
-            self.list(content, Source::Meta, audience);
+        } else if let Some(scope) = self.scope(name) {
+            self.list(content, Source::Meta, scope);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A hash index that names the few rules of a large group that could match a path.
 //!
-//! Each rule is filed under one key that every matching path yields: its literal start, or four adjacent literal
-//! bytes from after a `*`. A look-up probes the path's prefixes and its four-byte windows. Nothing is sorted, so
-//! building takes time linear in the file.
+//! Each rule is stored under one key that every matching path yields: its literal start (a prefix), or four adjacent
+//! literal bytes from after a `*` (a window). A look-up probes the path's prefixes and all its four-byte windows. The
+//! rules of one bucket form a linked list, a chain, through `StoredRule::next`. A chain may hold rules that do not
+//! match, so the caller tests each. Nothing is sorted, so building takes time linear in the file.
 
 use std::hash::{BuildHasher, Hasher};
 use std::ops::ControlFlow;
@@ -12,15 +13,15 @@ use super::pattern::PatternInfo;
 const LONGEST_PREFIX: usize = 64;
 const WINDOW: usize = 4;
 
-/// The kinds of key that one group has filed.
+/// The kinds of key that one group uses, so that a look-up probes only those.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Keys {
-    /// Bit `n` is set if a prefix of `n + 1` bytes is filed.
+pub(super) struct KeyKinds {
+    /// Bit `n` is set if a prefix of `n + 1` bytes is a key.
     prefix_lengths: u64,
     windows: bool,
 }
 
-impl Keys {
+impl KeyKinds {
     pub fn is_empty(self) -> bool {
         self.prefix_lengths == 0 && !self.windows
     }
@@ -28,39 +29,41 @@ impl Keys {
 
 /// The tables that all groups of a file share; the group's number salts each hash.
 #[derive(Debug)]
-pub(super) struct Index {
-    prefixes: Table,
-    /// Apart from the prefixes, whose marks would cause false hits: a look-up probes it at each byte of the path.
-    windows: Table,
+pub(super) struct RuleIndex {
+    prefixes: HashBuckets,
+    /// A table of its own: a look-up probes it at each byte of the path, and prefixes in it would cause false hits.
+    windows: HashBuckets,
 }
 
-impl Index {
-    pub fn with_room_for(rules: usize, floating_rules: usize) -> Self {
-        Self { prefixes: Table::new(rules), windows: Table::new(floating_rules.min(rules)) }
+impl RuleIndex {
+    pub fn with_room_for(rules: usize, inner_wildcard_rules: usize) -> Self {
+        Self { prefixes: HashBuckets::new(rules), windows: HashBuckets::new(inner_wildcard_rules.min(rules)) }
     }
 
     pub fn heap_size(&self) -> usize {
         size_of_val(&*self.prefixes.0) + size_of_val(&*self.windows.0)
     }
 
-    /// Files rule number `rule` and returns the rule that it must link to.
+    /// Puts rule number `rule` at the start of a chain, and returns the rule that it must link to.
     #[inline]
-    pub fn file(&mut self, group: u32, keys: &mut Keys, rule: u32, text: &[u8], shape: PatternInfo) -> u32 {
+    pub fn insert(&mut self, group: u32, keys: &mut KeyKinds, rule: u32, text: &[u8], info: PatternInfo) -> u32 {
         // Past its `?`, a folded pattern matches more than one spelling.
-        let sure = if shape.folded { text.split_inclusive(|&byte| byte == b'?').next().unwrap_or(text) } else { text };
-        let head = match usize::from(shape.head).min(sure.len()).min(LONGEST_PREFIX) {
+        let exact = if info.folded { text.split_inclusive(|&byte| byte == b'?').next().unwrap_or(text) } else { text };
+        let head = match usize::from(info.head).min(exact.len()).min(LONGEST_PREFIX) {
             0 => b"/",
-            length => &sure[..length],
+            length => &exact[..length],
         };
         let prefix = prefix_hash(group, head);
-        if shape.floating
+        // A prefix of just `/`, or one that other rules have, would make a long chain. A window then spreads the rules.
+        if info.has_inner_wildcard
             && (head.len() == 1 || self.prefixes.probe(prefix).is_some())
-            && let Some(window) = self.best_window(group, &sure[head.len().min(sure.len())..], rule)
+            && let Some(window) = self.best_window(group, &exact[head.len().min(exact.len())..], rule)
         {
             keys.windows = true;
             return self.windows.push(window, rule);
         }
         keys.prefix_lengths |= 1 << (head.len() - 1);
+        // This lets `chains` rule out all long prefixes with one probe.
         if let Some(start) = head.first_chunk() {
             self.prefixes.mark(start_hash(group, start));
         }
@@ -83,7 +86,7 @@ impl Index {
     pub fn chains(
         &self,
         group: u32,
-        keys: Keys,
+        keys: KeyKinds,
         path: &[u8],
         mut visit: impl FnMut(u32) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
@@ -107,7 +110,7 @@ impl Index {
         ControlFlow::Continue(())
     }
 
-    /// Where the first window is that may be filed, and its chain. On its own, the loop stays in registers.
+    /// Where the first window is that may be a key, and its chain. On its own, the loop stays in registers.
     #[inline(never)]
     fn next_window(&self, group: u32, path: &[u8]) -> Option<(usize, u32)> {
         let chain = |(at, four)| Some((at, self.windows.probe(window_hash(group, four))?));
@@ -116,19 +119,20 @@ impl Index {
 }
 
 #[derive(Debug)]
-struct Table(Box<[Bucket]>);
+struct HashBuckets(Box<[Bucket]>);
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Bucket {
-    /// The rule filed last, which links to the one before. 0 ends the chain.
+    /// The rule inserted last, which links to the one before. 0 ends the chain.
     first: u32,
-    /// Three bits per key, so that nearly all probes of a taken bucket still miss.
+    /// A Bloom filter of the bucket's keys, three bits each, so that nearly all probes for other keys miss.
     marks: u32,
 }
 
 /// 256 sets of three bits. Looking one up is quicker than making it.
 const MARKS: [u32; 256] = {
-    let (mut marks, mut at) = ([0; 256], 0);
+    let mut marks = [0; 256];
+    let mut at = 0;
     while at < 256 {
         marks[at] = (1_u32 | 2 << (at / 32) | 1 << (11 + 2 * (at / 32))).rotate_left(at as u32);
         at += 1;
@@ -136,7 +140,7 @@ const MARKS: [u32; 256] = {
     marks
 };
 
-impl Table {
+impl HashBuckets {
     fn new(buckets: usize) -> Self {
         Self(vec![Bucket::default(); buckets].into())
     }
@@ -161,6 +165,7 @@ impl Table {
         (bucket.marks & mark == mark).then_some(bucket.first)
     }
 
+    /// The bucket of a hash, and its bits in that bucket's filter.
     #[inline]
     fn locate(&self, hash: u64) -> (usize, u32) {
         (((u128::from(hash) * self.0.len() as u128) >> 64) as usize, MARKS[usize::from((hash >> 32) as u8)])

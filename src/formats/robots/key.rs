@@ -7,7 +7,6 @@ use utoipa::ToSchema;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schema(as = RecordKey)]
-#[expect(missing_docs, reason = "each is named as in the file")]
 pub enum Key {
     UserAgent,
     Allow,
@@ -59,11 +58,16 @@ const SPELLINGS: [(Key, &[&str]); 12] = [
 
 /// For each first letter of a spelling, one bit per second letter. It rules out most lines of a file that is a web page.
 const OPENINGS: [u32; 32] = {
-    let (mut openings, mut key, mut spelling) = ([0; 32], 0, 0);
+    let mut openings = [0; 32];
+    let mut key = 0;
     while key < SPELLINGS.len() {
-        let letters = SPELLINGS[key].1[spelling].as_bytes();
-        openings[letters[0] as usize % 32] |= 1 << (letters[1] % 32);
-        (key, spelling) = if spelling + 1 < SPELLINGS[key].1.len() { (key, spelling + 1) } else { (key + 1, 0) };
+        let mut spelling = 0;
+        while spelling < SPELLINGS[key].1.len() {
+            let letters = SPELLINGS[key].1[spelling].as_bytes();
+            openings[letters[0] as usize % 32] |= 1 << (letters[1] % 32);
+            spelling += 1;
+        }
+        key += 1;
     }
     openings
 };
@@ -72,6 +76,24 @@ impl Key {
     /// The usual spelling.
     pub fn name(self) -> &'static str {
         SPELLINGS[self as usize].1[0]
+    }
+
+    /// A short cut for [`Self::at_start_of`] that takes nearly all real lines: a key in its usual spelling, directly
+    /// followed by a colon. It gives the key and the text after the colon.
+    #[inline(always)]
+    pub(super) fn strip_usual(text: &[u8]) -> Option<(Self, &[u8])> {
+        for (start, key) in [
+            ("Disallow:", Self::Disallow),
+            ("Allow:", Self::Allow),
+            ("User-agent:", Self::UserAgent),
+            ("Sitemap:", Self::Sitemap),
+            ("User-Agent:", Self::UserAgent),
+        ] {
+            if let Some(rest) = text.strip_prefix(start.as_bytes()) {
+                return Some((key, rest));
+            }
+        }
+        None
     }
 
     /// The key that a text starts with, in any case, and the spelling that matched.

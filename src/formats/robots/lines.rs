@@ -59,14 +59,22 @@ impl<'a> Lines<'a> {
     /// Takes the next line if it is a rule in the usual spelling whose path needs no more reading, as most are.
     #[inline(always)]
     pub(super) fn next_literal_rule(&mut self) -> Option<(u32, Directive, PaddedSlice<'a>)> {
-        let rest = self.bytes.get(self.start..)?;
-        let (directive, path) = match rest.starts_with(b"Disallow: /") {
-            true => (Directive::Disallow, self.start + "Disallow: ".len()),
-            false => rest.starts_with(b"Allow: /").then_some((Directive::Allow, self.start + "Allow: ".len()))?,
+        let (key, rest) = Key::strip_usual(self.bytes.get(self.start..)?)?;
+        let directive = match key {
+            Key::Disallow => Directive::Disallow,
+            Key::Allow => Directive::Allow,
+            _ => return None,
         };
+        if !rest.starts_with(b" /") {
+            return None;
+        }
+        let path = self.bytes.len() - rest.len() + " ".len();
         let end = simd::first(self.bytes, path, |block| block.needs_escape() | block.any_of([b'?']));
-        let is_whole = matches!(self.bytes.get(end), Some(b'\n' | b'\r'));
-        is_whole.then(|| (self.end_line(end), directive, PaddedSlice::of(self.bytes, path..end)))
+        if !matches!(self.bytes.get(end), Some(b'\n' | b'\r')) {
+            return None;
+        }
+        let number = self.end_line(end);
+        Some((number, directive, PaddedSlice::of(self.bytes, path..end)))
     }
 
     /// Moves past the line that ends at `end`, and returns its number.
@@ -95,7 +103,8 @@ impl<'a> Iterator for Lines<'a> {
             Some(b'#') => simd::first_of(bytes, comment, *b"\n\r"),
             _ => comment,
         };
-        Some(Line { number: self.end_line(end), raw: &bytes[start..end], content: &bytes[start..comment] })
+        let number = self.end_line(end);
+        Some(Line { number, raw: &bytes[start..end], content: &bytes[start..comment] })
     }
 }
 
@@ -119,7 +128,7 @@ pub struct Field<'a> {
     pub spelling: &'a [u8],
     /// Whether a colon follows the key.
     pub colon: bool,
-    /// The value without blanks and litter around it.
+    /// The value without the blanks and HTML tags around it.
     pub value: &'a [u8],
 }
 
@@ -127,28 +136,16 @@ impl<'a> Line<'a> {
     /// The record on this line, if it holds one.
     #[inline(always)]
     pub fn field(&self) -> Option<Field<'a>> {
-        for (start, key) in [
-            ("Disallow:", Key::Disallow),
-            ("Allow:", Key::Allow),
-            ("User-agent:", Key::UserAgent),
-            ("Sitemap:", Key::Sitemap),
-            ("User-Agent:", Key::UserAgent),
-        ] {
-            if let Some(value) = self.content.strip_prefix(start.as_bytes()) {
-                return Some(Field {
-                    key,
-                    spelling: &self.content[..start.len() - 1],
-                    colon: true,
-                    value: trim(value),
-                });
-            }
+        if let Some((key, value)) = Key::strip_usual(self.content) {
+            let spelling = &self.content[..self.content.len() - value.len() - ":".len()];
+            return Some(Field { key, spelling, colon: true, value: trim(value) });
         }
         if self.content.is_empty() { None } else { self.unusual_field() }
     }
 
     fn unusual_field(&self) -> Option<Field<'a>> {
-        // Litter is skipped first because a tag may hold a `#`.
-        let text = skip_litter(self.raw);
+        // This comes before the comment is cut off, because a tag may hold a `#`.
+        let text = skip_to_key(self.raw);
         let (key, known) = Key::at_start_of(text)?;
         let text = &text[..memchr::memchr(b'#', text).unwrap_or(text.len())];
         let word = text[known.len()..].iter().take_while(|&&byte| byte != b':' && !is_blank(byte)).count();
@@ -183,7 +180,8 @@ pub fn is_absolute_url(value: &[u8]) -> bool {
     scheme > 0 && value[scheme..].starts_with(b"://")
 }
 
-fn skip_litter(line: &[u8]) -> &[u8] {
+/// Skips what stands before a key: blanks, control and non-ASCII bytes, and HTML tags.
+fn skip_to_key(line: &[u8]) -> &[u8] {
     let mut at = 0;
     loop {
         at = simd::first(line, at, Simd16::graphic);
@@ -199,6 +197,7 @@ fn skip_litter(line: &[u8]) -> &[u8] {
     }
 }
 
+/// Drops blanks, NULs and no-break spaces around a value, and a `<br>` or closing tag after it.
 #[inline]
 fn trim(mut value: &[u8]) -> &[u8] {
     while let [b' ' | b'\t' | 0 | 0x0B | 0x0C | 0xA0, rest @ ..] | [0xC2, 0xA0, rest @ ..] = value {
@@ -225,10 +224,10 @@ fn ends_in_utf8_character(value: &[u8]) -> bool {
 /// Where a final `<br>` or closing tag starts.
 fn trailing_tag(value: &[u8]) -> Option<usize> {
     let start = memchr::memrchr(b'<', value)?;
-    let is_litter = match &value[start + 1..value.len() - 1] {
+    let is_markup = match &value[start + 1..value.len() - 1] {
         [b'/', name @ ..] => !name.is_empty() && name.iter().all(u8::is_ascii_alphanumeric),
         [b'b' | b'B', b'r' | b'R', rest @ ..] => rest.iter().all(|byte| matches!(byte, b' ' | b'/')),
         _ => false,
     };
-    is_litter.then_some(start)
+    is_markup.then_some(start)
 }

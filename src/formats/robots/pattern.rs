@@ -9,8 +9,8 @@ pub(super) struct PatternInfo {
     /// The length of the literal start. It saturates, at more than the longest path.
     pub head: u16,
     /// Whether it has a `*` before its last literal byte.
-    pub floating: bool,
-    /// Whether it has `/` or `:` after a `?`, and so is compared with the folded query.
+    pub has_inner_wildcard: bool,
+    /// Whether it has `/` or `:` after a `?`, and so is compared with the path in which their escapes are decoded.
     pub folded: bool,
 }
 
@@ -19,7 +19,7 @@ impl PatternInfo {
     #[inline]
     pub fn copy(literal: PaddedSlice<'_>, out: &mut Vec<u8>) -> Self {
         literal.append_to(out);
-        Self { head: saturate(literal.length), floating: false, folded: false }
+        Self { head: saturate(literal.length), has_inner_wildcard: false, folded: false }
     }
 
     /// Appends the compared form of a pattern to `out`.
@@ -31,17 +31,18 @@ impl PatternInfo {
             out.truncate(start);
             out.extend_from_slice(escape::fold_query(&escape::normalise(body, true)).as_bytes());
         }
-        let (star, query) = (simd::first_of(out, start, [b'*']), simd::first_of(out, start, [b'?']));
-        let shape = Self {
+        let star = simd::first_of(out, start, [b'*']);
+        let query = simd::first_of(out, start, [b'?']);
+        let info = Self {
             head: saturate(star - start),
-            floating: out[star..].iter().any(|&byte| byte != b'*'),
+            has_inner_wildcard: out[star..].iter().any(|&byte| byte != b'*'),
             folded: simd::first_of(out, query, *b"/:") < out.len(),
         };
         out.extend_from_slice(anchor);
-        shape
+        info
     }
 
-    /// Whether the pattern `text` of this shape matches, in time linear in the two lengths.
+    /// Whether `text`, the pattern that this describes, matches, in time linear in the two lengths.
     #[inline(always)]
     pub fn matches(self, text: &[u8], target: &Target<'_>) -> bool {
         let path = if self.folded { target.folded_path() } else { target.path() }.as_bytes();
@@ -53,7 +54,7 @@ impl PatternInfo {
         match &text[head..] {
             [] => true,
             [b'$'] => path.len() == head,
-            [_star, rest @ ..] => !self.floating || matches_after_star(rest, &path[head..]),
+            [_star, rest @ ..] => !self.has_inner_wildcard || matches_after_star(rest, &path[head..]),
         }
     }
 }
@@ -71,9 +72,11 @@ fn matches_after_star(pattern: &[u8], mut path: &[u8]) -> bool {
             None => return false,
         }
     }
-    literals
-        .filter(|literal| !literal.is_empty())
-        .all(|literal| find(path, literal).map(|at| path = &path[at + literal.len()..]).is_some())
+    for literal in literals.filter(|literal| !literal.is_empty()) {
+        let Some(at) = find(path, literal) else { return false };
+        path = &path[at + literal.len()..];
+    }
+    true
 }
 
 #[inline]
@@ -91,7 +94,7 @@ fn find(path: &[u8], literal: &[u8]) -> Option<usize> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     text: Box<[u8]>,
-    shape: PatternInfo,
+    info: PatternInfo,
 }
 
 impl Pattern {
@@ -99,14 +102,14 @@ impl Pattern {
     pub fn parse(value: &[u8]) -> Option<Self> {
         matches!(value, [b'/' | b'*', ..]).then(|| {
             let mut text = Vec::with_capacity(value.len());
-            let shape = PatternInfo::compile(value, &mut text);
-            Self { text: text.into(), shape }
+            let info = PatternInfo::compile(value, &mut text);
+            Self { text: text.into(), info }
         })
     }
 
     /// Whether it matches the URL's path and query.
     pub fn matches(&self, target: &Target<'_>) -> bool {
-        self.shape.matches(&self.text, target)
+        self.info.matches(&self.text, target)
     }
 
     /// The compared form, whose length ranks the pattern.

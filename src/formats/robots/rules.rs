@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::index::{Index, Keys};
+use super::index::{KeyKinds, RuleIndex};
 use super::lines::is_absolute_url;
 use super::pattern::PatternInfo;
 use super::stored_rule::StoredRule;
@@ -64,10 +64,12 @@ impl Rule<'_> {
 pub(super) struct StoredGroup {
     number: u32,
     rules: Range<u32>,
-    keys: Keys,
+    keys: KeyKinds,
 }
 
 /// Orders matches: the longest wins, then Allow, then the earliest. The default is no match.
+///
+/// The three are packed into one number, highest first, with the rule's number inverted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank(u64);
 
@@ -91,10 +93,10 @@ pub(super) struct RuleSet {
     patterns: Box<[u8]>,
     rules: Box<[StoredRule]>,
     groups: Box<[StoredGroup]>,
-    /// The origin of each scoped rule, by rule number.
+    /// For each rule that the file gave as an absolute URL, its number and the only origin that it applies to.
     scopes: Box<[(u32, Box<str>)]>,
-    index: Index,
-    floating_rules: u32,
+    index: RuleIndex,
+    inner_wildcard_rules: u32,
 }
 
 impl RuleSet {
@@ -154,7 +156,7 @@ impl RuleSet {
         let (stored, text) = self.stored(number);
         let rank = Rank::new(text.len(), stored.allows(), number);
         if rank > *best
-            && stored.shape().matches(text, target)
+            && stored.info().matches(text, target)
             && self.scope(number, stored).is_none_or(|origin| origin == target.origin())
         {
             *best = rank;
@@ -163,7 +165,8 @@ impl RuleSet {
 
     #[inline]
     fn stored(&self, number: u32) -> (StoredRule, &[u8]) {
-        let (before, stored) = (self.rules[number as usize - 1], self.rules[number as usize]);
+        let before = self.rules[number as usize - 1];
+        let stored = self.rules[number as usize];
         (stored, &self.patterns[before.end as usize..stored.end as usize])
     }
 
@@ -173,7 +176,7 @@ impl RuleSet {
     }
 
     pub fn cost(&self, path_bytes: usize) -> usize {
-        self.patterns.len() + 8 * self.rules.len() + 2 * self.floating_rules as usize * (path_bytes + 32)
+        self.patterns.len() + 8 * self.rules.len() + 2 * self.inner_wildcard_rules as usize * (path_bytes + 32)
     }
 
     pub fn heap_size(&self) -> usize {
@@ -183,15 +186,15 @@ impl RuleSet {
 }
 
 /// Collects the rules of a file, group by group.
-pub(super) struct RuleBookBuilder {
+pub(super) struct RuleSetBuilder {
     patterns: Vec<u8>,
     rules: Vec<StoredRule>,
     groups: Vec<StoredGroup>,
     scopes: Vec<(u32, Box<str>)>,
-    floating_rules: u32,
+    inner_wildcard_rules: u32,
 }
 
-impl RuleBookBuilder {
+impl RuleSetBuilder {
     pub fn for_file_of(bytes: usize) -> Self {
         let mut rules = Vec::with_capacity(bytes / 16 + 1);
         rules.push(StoredRule::default());
@@ -200,14 +203,18 @@ impl RuleBookBuilder {
             rules,
             groups: Vec::with_capacity(16),
             scopes: Vec::new(),
-            floating_rules: 0,
+            inner_wildcard_rules: 0,
         }
     }
 
     /// Starts a group and returns its number.
     pub fn open_group(&mut self) -> u32 {
         let next = self.rules.len() as u32;
-        self.groups.push(StoredGroup { number: self.groups.len() as u32, rules: next..next, keys: Keys::default() });
+        self.groups.push(StoredGroup {
+            number: self.groups.len() as u32,
+            rules: next..next,
+            keys: KeyKinds::default(),
+        });
         self.groups.len() as u32 - 1
     }
 
@@ -216,8 +223,8 @@ impl RuleBookBuilder {
     pub fn add_literal(&mut self, line: u32, directive: Directive, path: PaddedSlice<'_>) {
         let Some(group) = self.groups.last_mut() else { return };
         group.rules.end += 1;
-        let shape = PatternInfo::copy(path, &mut self.patterns);
-        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, false, shape));
+        let info = PatternInfo::copy(path, &mut self.patterns);
+        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, false, info));
     }
 
     /// Adds a rule to the open group. A guess about a path may add a restriction, never a permission.
@@ -225,7 +232,7 @@ impl RuleBookBuilder {
     pub fn add(&mut self, line: u32, directive: Directive, value: &[u8]) {
         let Some(group) = self.groups.last_mut() else { return };
         let mut is_scoped = false;
-        let shape = match value {
+        let info = match value {
             [b'/' | b'*', ..] => PatternInfo::compile(value, &mut self.patterns),
             _ if value.is_empty() || directive == Directive::Allow => return,
             _ if is_absolute_url(value) => {
@@ -236,27 +243,27 @@ impl RuleBookBuilder {
             }
             _ => PatternInfo::compile(&[b"/", value].concat(), &mut self.patterns),
         };
-        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, is_scoped, shape));
-        self.floating_rules += u32::from(shape.floating);
+        self.rules.push(StoredRule::new(self.patterns.len(), line, directive, is_scoped, info));
+        self.inner_wildcard_rules += u32::from(info.has_inner_wildcard);
         group.rules.end += 1;
     }
 
     pub fn finish(mut self) -> RuleSet {
         let is_large = |group: &StoredGroup| group.rules.len() > SMALL_GROUP;
         let indexed = self.groups.iter().filter(|group| is_large(group)).map(|group| group.rules.len()).sum();
-        let mut index = Index::with_room_for(indexed, self.floating_rules as usize);
+        let mut index = RuleIndex::with_room_for(indexed, self.inner_wildcard_rules as usize);
         for group in self.groups.iter_mut().filter(|group| is_large(group)) {
             let mut start = self.rules[group.rules.start as usize - 1].end;
             for number in group.rules.clone() {
                 let rule = &mut self.rules[number as usize];
                 let text = &self.patterns[start as usize..rule.end as usize];
-                rule.link(index.file(group.number, &mut group.keys, number, text, rule.shape()));
+                rule.link(index.insert(group.number, &mut group.keys, number, text, rule.info()));
                 start = rule.end;
             }
         }
         // Copies are of the exact size; shrinking in place would keep the spare room.
         RuleSet {
-            floating_rules: self.floating_rules,
+            inner_wildcard_rules: self.inner_wildcard_rules,
             patterns: self.patterns.as_slice().into(),
             rules: self.rules.as_slice().into(),
             groups: self.groups.as_slice().into(),

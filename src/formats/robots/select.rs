@@ -13,14 +13,14 @@ impl Robots {
     /// The groups of the first of the agent's names that the file lists, or else those of `*`.
     #[inline(always)]
     pub fn for_agent<'f, 'n>(&'f self, agent: &'n Agent) -> AgentRules<'f, 'n> {
-        let by_fallback = || agent.names().skip(1).find_map(|name| self.listing(name));
-        self.listing(agent.name()).or_else(by_fallback).unwrap_or_else(|| self.everyone())
+        let by_fallback = || agent.names().skip(1).find_map(|name| self.find_agent(name));
+        self.find_agent(agent.name()).or_else(by_fallback).unwrap_or_else(|| self.everyone())
     }
 
     /// The groups of a name from [`Self::groups`], or else those of `*`.
     #[inline]
     pub fn for_name<'f, 'n>(&'f self, name: &'n str) -> AgentRules<'f, 'n> {
-        self.listing(name).unwrap_or_else(|| self.everyone())
+        self.find_agent(name).unwrap_or_else(|| self.everyone())
     }
 
     #[inline]
@@ -34,7 +34,7 @@ impl Robots {
     }
 
     #[inline(always)]
-    fn listing<'f, 'n>(&'f self, name: &'n str) -> Option<AgentRules<'f, 'n>> {
+    fn find_agent<'f, 'n>(&'f self, name: &'n str) -> Option<AgentRules<'f, 'n>> {
         let first = self.find_name(name, agent::tag(name.as_bytes()), 0)?;
         Some(AgentRules { robots: self, name, first: Some(first), only_group: None })
     }
@@ -66,12 +66,13 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     /// Judges a URL. It allocates nothing and takes time linear in the URL for each rule.
     #[inline]
     pub fn check(&self, target: &Target<'_>) -> Ruling<'f> {
-        let (book, mut rank) = (&self.robots.rules, Rank::default());
+        let rules = &self.robots.rules;
+        let mut rank = Rank::default();
         let is_robots_file = target.path() == "/robots.txt";
         match self.only_group {
             _ if is_robots_file => {}
-            Some(group) => book.search(group, target, &mut rank),
-            None => self.groups().for_each(|group| book.search(book.group(group), target, &mut rank)),
+            Some(group) => rules.search(group, target, &mut rank),
+            None => self.groups().for_each(|group| rules.search(rules.group(group), target, &mut rank)),
         }
         Ruling { robots: self.robots, rank, is_robots_file }
     }
@@ -79,7 +80,7 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     /// The longest of the delays and rates that hold at `now`.
     #[inline]
     pub fn delay(&self, now: Moment) -> Option<Millis> {
-        let all_day = if self.robots.has_delays { self.runs().filter_map(|run| run.delay).max() } else { None };
+        let all_day = if self.robots.has_delays { self.blocks().filter_map(|block| block.delay).max() } else { None };
         if !self.robots.has_windows {
             return all_day;
         }
@@ -102,42 +103,46 @@ impl<'f, 'n> AgentRules<'f, 'n> {
     /// The other records below the agent's User-agent lines. For `*`, those above the first such line come first.
     pub fn records(&self) -> impl Iterator<Item = Record<'f>> + use<'f, 'n> {
         let robots = self.robots;
-        self.runs().flat_map(|run| robots.records_of(run))
+        self.blocks().flat_map(|block| robots.records_of(block))
     }
 
     #[inline]
     fn timed(&self, key: Key) -> impl Iterator<Item = &'f [u8]> {
-        let records = self.runs().filter(|run| run.timed).flat_map(|run| self.robots.records_of(run));
+        let records = self.blocks().filter(|block| block.timed).flat_map(|block| self.robots.records_of(block));
         records.filter(move |record| record.key == key).map(|record| record.value)
     }
 
     #[inline]
     fn groups(&self) -> impl Iterator<Item = u32> + use<'f, 'n> {
         let robots = self.robots;
-        without_repeats(self.named_runs().map(|run| robots.runs[run as usize].group))
+        without_repeats(self.named_blocks().map(|block| robots.blocks[block as usize].group))
     }
 
     #[inline]
-    fn runs(&self) -> impl Iterator<Item = &'f AgentBlock> + use<'f, 'n> {
+    fn blocks(&self) -> impl Iterator<Item = &'f AgentBlock> + use<'f, 'n> {
         let robots = self.robots;
         let preamble = (self.name == EVERYONE).then_some(0);
-        preamble.into_iter().chain(without_repeats(self.named_runs())).map(|run| &robots.runs[run as usize])
+        preamble.into_iter().chain(without_repeats(self.named_blocks())).map(|block| &robots.blocks[block as usize])
     }
 
     #[inline]
-    fn named_runs(&self) -> impl Iterator<Item = u32> + use<'f, 'n> {
+    fn named_blocks(&self) -> impl Iterator<Item = u32> + use<'f, 'n> {
         let Self { robots, name, first, .. } = *self;
         std::iter::successors(first, move |&at| {
             if robots.names[at].recurs { robots.find_name(name, robots.name_tags[at], at + 1) } else { None }
         })
-        .map(|at| robots.names[at].run)
+        .map(|at| robots.names[at].block)
     }
 }
 
 #[inline]
 fn without_repeats(sorted: impl Iterator<Item = u32>) -> impl Iterator<Item = u32> {
     let mut last = None;
-    sorted.filter(move |&number| last.replace(number) != Some(number))
+    sorted.filter(move |&number| {
+        let is_new = last != Some(number);
+        last = Some(number);
+        is_new
+    })
 }
 
 /// A file's answer for one agent and URL.

@@ -7,7 +7,7 @@ use super::{Directive, MAX_FILE_BYTES};
 const NUMBER_BITS: u32 = 22;
 const _: () = assert!(MAX_FILE_BYTES < 1 << NUMBER_BITS);
 
-const FLOATING: u64 = 1 << 16;
+const INNER_WILDCARD: u64 = 1 << 16;
 const FOLDED: u64 = 1 << 17;
 const ALLOWS: u64 = 1 << 18;
 const SCOPED: u64 = 1 << 19;
@@ -25,18 +25,22 @@ pub(super) struct StoredRule {
 
 impl StoredRule {
     #[inline]
-    pub fn new(end: usize, line: u32, directive: Directive, is_scoped: bool, shape: PatternInfo) -> Self {
+    pub fn new(end: usize, line: u32, directive: Directive, is_scoped: bool, info: PatternInfo) -> Self {
         let flag = |flag: u64, is_set: bool| flag * u64::from(is_set);
-        let flags = flag(FLOATING, shape.floating)
-            | flag(FOLDED, shape.folded)
+        let flags = flag(INNER_WILDCARD, info.has_inner_wildcard)
+            | flag(FOLDED, info.folded)
             | flag(ALLOWS, directive == Directive::Allow)
             | flag(SCOPED, is_scoped);
-        Self { end: end as u32, bits: u64::from(shape.head) | flags | u64::from(line) << LINE_AT }
+        Self { end: end as u32, bits: u64::from(info.head) | flags | u64::from(line) << LINE_AT }
     }
 
     #[inline]
-    pub fn shape(self) -> PatternInfo {
-        PatternInfo { head: self.bits as u16, floating: self.bits & FLOATING != 0, folded: self.bits & FOLDED != 0 }
+    pub fn info(self) -> PatternInfo {
+        PatternInfo {
+            head: self.bits as u16,
+            has_inner_wildcard: self.bits & INNER_WILDCARD != 0,
+            folded: self.bits & FOLDED != 0,
+        }
     }
 
     #[inline]

@@ -14,9 +14,9 @@ pub fn crawl_delay(value: &[u8]) -> Option<Millis> {
 fn number(text: &str) -> Option<f64> {
     let text = text.trim();
     // Rust also reads `inf`, `NaN` and negative numbers.
-    text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '.' | ',' | '+')).then_some(())?;
-    text.ends_with(|last: char| last.is_ascii_digit() || last == '.').then_some(())?;
-    text.replace(',', ".").parse().ok()
+    let starts_well = text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '.' | ',' | '+'));
+    let ends_well = text.ends_with(|last: char| last.is_ascii_digit() || last == '.');
+    if starts_well && ends_well { text.replace(',', ".").parse().ok() } else { None }
 }
 
 fn to_millis(exact: f64) -> Option<Millis> {
@@ -65,7 +65,8 @@ impl Window {
     pub fn parse(value: &[u8]) -> Option<Self> {
         let text = str::from_utf8(value).ok()?;
         let mut times = text.split(['-', ' ', '\t']).filter(|part| !matches!(*part, "" | "UTC" | "GMT"));
-        let (start, end) = (time_of_day(times.next()?)?, time_of_day(times.next()?)?);
+        let start = time_of_day(times.next()?)?;
+        let end = time_of_day(times.next()?)?;
         let length = match (end - start).rem_euclid(DAY) {
             0 => DAY,
             length => length + MINUTE,
@@ -82,6 +83,7 @@ impl Window {
 
 fn time_of_day(text: &str) -> Option<Millis> {
     let (hours, minutes) = text.split_once([':', '.']).or_else(|| text.split_at_checked(text.len().checked_sub(2)?))?;
-    let (hours, minutes) = (Millis::from(hours.parse::<u8>().ok()?), Millis::from(minutes.parse::<u8>().ok()?));
+    let hours = Millis::from(hours.parse::<u8>().ok()?);
+    let minutes = Millis::from(minutes.parse::<u8>().ok()?);
     Some(hours * HOUR + minutes * MINUTE).filter(|&time| minutes < 60 && time <= DAY)
 }

@@ -12,13 +12,14 @@ const fn is_plain(byte: u8) -> bool {
         && !matches!(byte, b'"' | b'<' | b'>' | b'\\' | b'^' | b'{' | b'}' | b'`' | b'|' | b'%' | b'*' | b'$' | b'#')
 }
 
-/// The compared form of `text`, in which a `*` is a wildcard if `stars` is set and otherwise a literal.
-pub(crate) fn normalise(text: &[u8], stars: bool) -> String {
-    let (mut out, mut at) = (Vec::with_capacity(text.len() + 8), 0);
+/// The compared form of `text`, in which a `*` is a wildcard if `has_wildcards` is set and otherwise a literal.
+pub(crate) fn normalise(text: &[u8], has_wildcards: bool) -> String {
+    let mut out = Vec::with_capacity(text.len() + 8);
+    let mut at = 0;
     loop {
-        let suspect = simd::first(text, at, Simd16::needs_escape);
-        out.extend_from_slice(&text[at..suspect]);
-        let Some((byte, was_escaped, rest)) = next_octet(&text[suspect..]) else {
+        let special = simd::first(text, at, Simd16::needs_escape);
+        out.extend_from_slice(&text[at..special]);
+        let Some((byte, was_escaped, rest)) = next_octet(&text[special..]) else {
             return String::from_utf8(out).expect("the compared form is ASCII");
         };
         at = text.len() - rest.len();
@@ -26,7 +27,7 @@ pub(crate) fn normalise(text: &[u8], stars: bool) -> String {
             (_, true) => byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~' | b'\''),
             // A stray `%` stays, unless decoding the digits after it would form an escape that nobody wrote.
             (b'%', _) => hex_digit(rest).and_then(hex_digit).is_none(),
-            (b'*', _) => stars,
+            (b'*', _) => has_wildcards,
             _ => is_plain(byte),
         };
         match keep {

@@ -5,16 +5,12 @@ use std::fmt;
 /// Why text is not a URL or host that can be judged. No message repeats the text, which may hold a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UrlError {
-    /// Longer than [`super::MAX_URL_BYTES`].
     #[error("the URL is longer than the limit of 16 KiB")]
     TooLong,
-    /// Relative, or of another scheme.
     #[error("the URL must be absolute and start with http:// or https://")]
     NotHttp,
-    /// Refused by the URL standard.
     #[error("the URL is malformed ({0}); write it like https://example.com/page")]
     Malformed(url::ParseError),
-    /// Not a name that DNS can hold.
     #[error("the host must be an IP address or a DNS name of at most 253 letters, digits, - and _, 63 to a label")]
     Host,
 }
@@ -53,7 +49,6 @@ impl Host {
         }
     }
 
-    /// The host as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -105,7 +100,6 @@ impl Origin {
         }))
     }
 
-    /// The origin as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -15,6 +15,7 @@ pub const MAX_URL_BYTES: usize = 16 << 10;
 pub struct Target<'a> {
     origin: Cow<'a, str>,
     path: Cow<'a, str>,
+    /// The path with `%2F` and `%3A` decoded in its query, if it has any.
     folded_path: Option<Box<str>>,
 }
 
@@ -119,14 +120,15 @@ fn plain_origin_length(url: &[u8]) -> Option<usize> {
     let (start, default_port) =
         if url.starts_with(b"https://") { (8, 443) } else { url.starts_with(b"http://").then_some((7, 80))? };
     // One bit per byte of a host of up to 63, which no label can then exceed.
-    let (mut name, mut dots, mut dashes) = (0_u64, 0_u64, 0_u64);
+    let mut name = 0_u64;
+    let mut dots = 0_u64;
+    let mut dashes = 0_u64;
     for at in (start..url.len()).step_by(WIDTH).take(4) {
-        let (block, place) = (Simd16::at(url, at), |bits: u32| u64::from(bits) << (at - start));
-        (name, dots, dashes) = (
-            name | place(block.name_bytes()),
-            dots | place(block.any_of([b'.'])),
-            dashes | place(block.any_of([b'-'])),
-        );
+        let block = Simd16::at(url, at);
+        let place = |bits: u32| u64::from(bits) << (at - start);
+        name |= place(block.name_bytes());
+        dots |= place(block.any_of([b'.']));
+        dashes |= place(block.any_of([b'-']));
         if block.name_bytes() != 0xFFFF {
             break;
         }
@@ -137,14 +139,18 @@ fn plain_origin_length(url: &[u8]) -> Option<usize> {
     if label_starts & (dots | 1 << length | (dashes >> 2 & dashes >> 3)) != 0 {
         return None;
     }
-    let (host, mut end) = (&url[start..][..length], start + length);
+    let host = &url[start..][..length];
+    let mut end = start + length;
     // A last label that starts with a digit may make the host an IPv4 address, in one of many spellings.
     if host[label_starts.ilog2() as usize].is_ascii_digit() && !is_dotted_decimal(host) {
         return None;
     }
     if url.get(end) == Some(&b':') {
         let digits = url[end + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        plain_number(&url[end + 1..][..digits]).filter(|&port| port <= 65535 && port != default_port)?;
+        let port = plain_number(&url[end + 1..][..digits])?;
+        if port > 65535 || port == default_port {
+            return None;
+        }
         end += 1 + digits;
     }
     Some(end)

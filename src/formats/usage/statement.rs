@@ -36,7 +36,7 @@ impl Statement {
 /// The statements among some records.
 pub fn statements<'a>(records: impl Iterator<Item = Record<'a>>) -> impl Iterator<Item = Statement> {
     records.filter_map(|record| {
-        let line = Line::of(record)?;
+        let line = StatementLine::of(record)?;
         let path = line.path.as_ref().map(|path| path.as_str().to_owned());
         Some(Statement { line: record.line, scheme: line.scheme, path, usage: line.usage() })
     })
@@ -44,29 +44,41 @@ pub fn statements<'a>(records: impl Iterator<Item = Record<'a>>) -> impl Iterato
 
 /// What each scheme says about a URL: its lines with the longest matching path, combined.
 pub(crate) fn declared(rules: &AgentRules<'_, '_>, target: &Target<'_>) -> [(Source, Usage); 2] {
-    let mut schemes = [Source::ContentUsage, Source::ContentSignal].map(|scheme| (scheme, Usage::default()));
-    let mut lengths = [0; 2];
-    rules.records().filter_map(Line::of).for_each(|line| {
-        let slot = usize::from(line.scheme == Source::ContentSignal);
-        let (longest, usage) = (&mut lengths[slot], &mut schemes[slot].1);
-        let length = line.path.as_ref().map_or(0, |path| path.as_str().len());
-        if length >= *longest && line.path.as_ref().is_none_or(|path| path.matches(target)) {
-            *usage = if length > *longest { line.usage() } else { usage.and(line.usage()) };
-            *longest = length;
-        }
+    let mut content_usage = LongestMatch::default();
+    let mut content_signal = LongestMatch::default();
+    rules.records().filter_map(StatementLine::of).for_each(|line| match line.scheme {
+        Source::ContentSignal => content_signal.consider(&line, target),
+        _ => content_usage.consider(&line, target),
     });
-    schemes
+    [(Source::ContentUsage, content_usage.usage), (Source::ContentSignal, content_signal.usage)]
+}
+
+/// What the lines of one scheme with the longest matching path so far say.
+#[derive(Default)]
+struct LongestMatch {
+    path_length: usize,
+    usage: Usage,
+}
+
+impl LongestMatch {
+    fn consider(&mut self, line: &StatementLine<'_>, target: &Target<'_>) {
+        let path_length = line.path.as_ref().map_or(0, |path| path.as_str().len());
+        if path_length < self.path_length || line.path.as_ref().is_some_and(|path| !path.matches(target)) {
+            return;
+        }
+        self.usage = if path_length > self.path_length { line.usage() } else { self.usage.and(line.usage()) };
+        self.path_length = path_length;
+    }
 }
 
 /// A line whose preferences are read only if its path is chosen.
-struct Line<'a> {
+struct StatementLine<'a> {
     scheme: Source,
     path: Option<Pattern>,
     preferences: &'a [u8],
 }
 
-impl<'a> Line<'a> {
-    #[inline]
+impl<'a> StatementLine<'a> {
     fn of(record: Record<'a>) -> Option<Self> {
         let scheme = match record.key {
             Key::ContentUsage => Source::ContentUsage,

@@ -15,7 +15,7 @@ use crate::formats::url::Target;
 pub struct TdmRep {
     entries: Box<[TdmEntry]>,
     pattern_bytes: usize,
-    floating_entries: usize,
+    wildcard_entries: usize,
 }
 
 /// One entry of tdmrep.json. The first that matches a URL decides.
@@ -51,15 +51,24 @@ impl TdmRep {
             true => Ok(whole_items(&text).collect()),
             false => serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text).map(|item| vec![item])),
         };
-        let mut seen = foldhash::HashSet::default();
-        let entries: Box<[TdmEntry]> = (items.into_iter().flatten().filter_map(TdmEntry::parse))
-            .filter(|entry| !seen.contains("/") && seen.insert(entry.location.as_str().to_owned()))
-            .collect();
+        let mut locations = foldhash::HashSet::default();
+        let mut entries = Vec::new();
+        for entry in items.into_iter().flatten().filter_map(TdmEntry::parse) {
+            let is_new = locations.insert(entry.location.as_str().to_owned());
+            let matches_all = entry.location.as_str() == "/";
+            if is_new {
+                entries.push(entry);
+            }
+            // The first match decides, so no later entry ever could.
+            if matches_all {
+                break;
+            }
+        }
         let patterns = || entries.iter().map(|entry| entry.location.as_str());
         Self {
             pattern_bytes: patterns().map(str::len).sum(),
-            floating_entries: patterns().filter(|pattern| pattern.contains('*')).count(),
-            entries,
+            wildcard_entries: patterns().filter(|pattern| pattern.contains('*')).count(),
+            entries: entries.into(),
         }
     }
 
@@ -75,7 +84,7 @@ impl TdmRep {
 
     /// An upper bound on the work of looking up a path of this length, in about a nanosecond a unit.
     pub fn cost(&self, path_bytes: usize) -> usize {
-        self.pattern_bytes + 8 * self.entries.len() + 2 * self.floating_entries * (path_bytes + 32)
+        self.pattern_bytes + 8 * self.entries.len() + 2 * self.wildcard_entries * (path_bytes + 32)
     }
 
     /// The heap memory that the value holds.

@@ -3,7 +3,7 @@
 use sfv::visitor::{DictionaryVisitor, EntryVisitor, Ignored, InnerListVisitor, ItemVisitor};
 use sfv::{BareItemFromInput, KeyRef};
 
-use super::{Purpose, Stance, Usage};
+use super::{Permission, Purpose, Usage};
 
 /// What Content-Usage calls each of [`Purpose::ALL`].
 pub(crate) const USAGE_LABELS: [&str; 3] = ["train-ai", "ai-use", "search"];
@@ -13,17 +13,17 @@ pub(crate) const SIGNAL_LABELS: [&str; 3] = ["ai-train", "ai-input", "search"];
 
 /// Reads an RFC 9651 Dictionary of the aipref vocabulary. One that does not parse says nothing.
 pub(crate) fn content_usage(value: &[u8]) -> Usage {
-    sfv::Parser::new(value).parse_dictionary_with_visitor(Preferences(Usage::default())).unwrap_or_default()
+    sfv::Parser::new(value).parse_dictionary_with_visitor(UsageVisitor(Usage::default())).unwrap_or_default()
 }
 
-struct Preferences(Usage);
+struct UsageVisitor(Usage);
 
-impl<'de> DictionaryVisitor<'de> for Preferences {
+impl<'de> DictionaryVisitor<'de> for UsageVisitor {
     type Out = Usage;
 
     fn entry(&mut self, key: &'de KeyRef) -> impl EntryVisitor<'de> {
         let place = USAGE_LABELS.iter().position(|label| *label == key.as_str())?;
-        Some(Preference(self.0.get_mut(Purpose::ALL[place])))
+        Some(PermissionVisitor(self.0.get_mut(Purpose::ALL[place])))
     }
 
     fn finish(self) -> Usage {
@@ -32,22 +32,22 @@ impl<'de> DictionaryVisitor<'de> for Preferences {
 }
 
 /// The last value of a key counts, even if it means nothing.
-struct Preference<'a>(&'a mut Stance);
+struct PermissionVisitor<'a>(&'a mut Permission);
 
-impl<'de> EntryVisitor<'de> for Preference<'_> {
+impl<'de> EntryVisitor<'de> for PermissionVisitor<'_> {
     fn item(self) -> impl ItemVisitor<'de> {
         move |value: BareItemFromInput<'de>| {
             *self.0 = match value.as_token().map(sfv::TokenRef::as_str) {
-                Some("y") => Stance::Allow,
-                Some("n") => Stance::Deny,
-                _ => Stance::Unknown,
+                Some("y") => Permission::Allow,
+                Some("n") => Permission::Deny,
+                _ => Permission::Unknown,
             };
             Ignored
         }
     }
 
     fn inner_list(self) -> impl InnerListVisitor<'de> {
-        *self.0 = Stance::Unknown;
+        *self.0 = Permission::Unknown;
         Ignored
     }
 }
@@ -67,13 +67,13 @@ pub(crate) fn content_signal(value: &[u8]) -> Usage {
 }
 
 /// Sites write a refusal in many ways, and all of them count. Consent counts only in its proper spelling.
-fn signal_value(word: &[u8]) -> Stance {
+fn signal_value(word: &[u8]) -> Permission {
     let is = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
     if is("yes") {
-        Stance::Allow
+        Permission::Allow
     } else if ["no", "n", "0", "false", "disallow", "deny"].into_iter().any(is) {
-        Stance::Deny
+        Permission::Deny
     } else {
-        Stance::Unknown
+        Permission::Unknown
     }
 }

@@ -1,41 +1,49 @@
 //! Adds up what a site, a page's headers and its HTML say, in that order. Its size does not grow with the page.
 
 use super::links::Links;
-use super::term::{Flag, Limit, PREVIEWS, Term};
+use super::vocabulary::{Flag, Limit, PREVIEWS, PageDirective};
 use super::{Directives, Ignored, LicenseSource, Restriction, Site};
 use crate::base::time::Moment;
 use crate::formats::robots::Agent;
 use crate::formats::url::Target;
-use crate::formats::usage::{self, Purpose, Source, Stance, Usage};
+use crate::formats::usage::{self, Permission, Purpose, Source, Usage};
 
 const MAX_IGNORED: usize = 20;
 const MAX_IGNORED_BYTES: usize = 100;
 
 /// How a directive addresses the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Audience<'a> {
+pub(super) enum Scope<'a> {
     Everyone,
     Named(&'a str),
 }
 
-pub(super) struct Reading<'a> {
+/// A directive that reaches the agent, and where it was found.
+#[derive(Clone, Copy)]
+struct FoundDirective<'a> {
+    directive: PageDirective,
+    source: Source,
+    scope: Scope<'a>,
+}
+
+pub(super) struct DirectiveCollector<'a> {
     pub agent: &'a Agent,
     pub links: Links,
     pub revisit_after_days: Option<u32>,
-    /// At most one for each directive, source and audience.
-    terms: Vec<(Term, Source, Audience<'a>)>,
+    /// At most one for each directive, source and scope.
+    found: Vec<FoundDirective<'a>>,
     usage: Usage,
     reservation: Option<(bool, Source)>,
     ignored: Vec<Ignored>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> DirectiveCollector<'a> {
     pub fn new(agent: &'a Agent) -> Self {
         Self {
             agent,
             links: Links::default(),
             revisit_after_days: None,
-            terms: Vec::new(),
+            found: Vec::new(),
             usage: Usage::default(),
             reservation: None,
             ignored: Vec::new(),
@@ -51,8 +59,8 @@ impl<'a> Reading<'a> {
             // Consent covers only what may be crawled. A refusal stands, as it does in checks.
             if !rules.check(target).allowed() {
                 for purpose in Purpose::ALL {
-                    if self.usage.get(purpose) == Stance::Allow {
-                        *self.usage.get_mut(purpose) = Stance::Unknown;
+                    if self.usage.get(purpose) == Permission::Allow {
+                        *self.usage.get_mut(purpose) = Permission::Unknown;
                     }
                 }
             }
@@ -65,32 +73,32 @@ impl<'a> Reading<'a> {
     }
 
     /// How a name in a meta tag or header addresses the agent, if it does.
-    pub fn audience(&self, name: &str) -> Option<Audience<'a>> {
+    pub fn scope(&self, name: &str) -> Option<Scope<'a>> {
         let name = name.split_once('/').map_or(name, |(product, _version)| product);
         if name == "*" || name.eq_ignore_ascii_case("robots") {
-            return Some(Audience::Everyone);
+            return Some(Scope::Everyone);
         }
-        self.agent.names().find(|own| own.eq_ignore_ascii_case(name)).map(Audience::Named)
+        self.agent.names().find(|own| own.eq_ignore_ascii_case(name)).map(Scope::Named)
     }
 
-    pub fn add(&mut self, term: Term, source: Source, audience: Audience<'a>) {
-        for (known, ..) in self.terms.iter_mut().filter(|known| known.1 == source && known.2 == audience) {
-            match (known, term) {
-                (Term::Limit(known, least), Term::Limit(limit, value)) if *known == limit => {
+    pub fn add(&mut self, directive: PageDirective, source: Source, scope: Scope<'a>) {
+        for known in self.found.iter_mut().filter(|known| known.source == source && known.scope == scope) {
+            match (&mut known.directive, directive) {
+                (PageDirective::Limit(known, least), PageDirective::Limit(limit, value)) if *known == limit => {
                     *least = value.min(*least);
                     return;
                 }
-                (known, _) if *known == term => return,
+                (known, _) if *known == directive => return,
                 _ => {}
             }
         }
-        self.terms.push((term, source, audience));
+        self.found.push(FoundDirective { directive, source, scope });
     }
 
     pub fn usage(&mut self, usage: Usage, source: Source) {
         self.usage = self.usage.and(usage);
-        for purpose in Purpose::ALL.into_iter().filter(|&purpose| usage.get(purpose) == Stance::Deny) {
-            self.add(Term::Refusal(purpose), source, Audience::Everyone);
+        for purpose in Purpose::ALL.into_iter().filter(|&purpose| usage.get(purpose) == Permission::Deny) {
+            self.add(PageDirective::Refusal(purpose), source, Scope::Everyone);
         }
     }
 
@@ -121,14 +129,14 @@ impl<'a> Reading<'a> {
         if let Some((true, source)) = self.reservation {
             self.usage(Usage::RESERVED, source);
         }
-        let terms = || self.terms.iter().map(|(term, ..)| *term);
-        let has = |flag: Flag| terms().any(|term| term == Term::Flag(flag));
+        let directives = || self.found.iter().map(|found| found.directive);
+        let has = |flag: Flag| directives().any(|directive| directive == PageDirective::Flag(flag));
         let least = |wanted: Limit| {
-            let value = |term: Term| match term {
-                Term::Limit(limit, value) if limit == wanted => Some(value),
+            let value = |directive: PageDirective| match directive {
+                PageDirective::Limit(limit, value) if limit == wanted => Some(value),
                 _ => None,
             };
-            terms().filter_map(value).min()
+            directives().filter_map(value).min()
         };
         let snippet = !has(Flag::NoSnippet) && least(Limit::Snippet) != Some(0);
         let length = |limit: Limit| if snippet { u32::try_from(least(limit)?).ok() } else { Some(0) };
@@ -155,18 +163,18 @@ impl<'a> Reading<'a> {
             tdm_reservation,
             tdm_policy: policy.filter(|_| tdm_reservation != Some(false)),
             licenses,
-            restrictions: self.terms.iter().filter(|(term, ..)| term.restricts()).map(restriction).collect(),
+            restrictions: self.found.iter().filter(|found| found.directive.restricts()).map(restriction).collect(),
             ignored: self.ignored,
         }
     }
 }
 
-fn restriction(&(term, source, audience): &(Term, Source, Audience<'_>)) -> Restriction {
-    let agent = match audience {
-        Audience::Everyone => None,
-        Audience::Named(name) => Some(name.to_owned()),
+fn restriction(&FoundDirective { directive, source, scope }: &FoundDirective<'_>) -> Restriction {
+    let agent = match scope {
+        Scope::Everyone => None,
+        Scope::Named(name) => Some(name.to_owned()),
     };
-    Restriction { directive: term.directive(), value: term.value(), source, agent }
+    Restriction { directive: directive.name(), value: directive.value(), source, agent }
 }
 
 fn shortened(text: &str) -> &str {

@@ -6,7 +6,7 @@ use crate::formats::usage::Purpose;
 
 /// Something that a page asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Term {
+pub(super) enum PageDirective {
     Flag(Flag),
     /// A lower value is stricter.
     Limit(Limit, i64),
@@ -37,33 +37,33 @@ pub(super) enum Limit {
 
 /// What a directive's name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Name {
+pub(super) enum DirectiveName {
     Flags(&'static [Flag]),
     Limit(Limit),
 }
 
 /// A directive's first entry has its usual spelling.
-const NAMES: [(&str, Name); 20] = [
-    ("index", Name::Flags(&[])),
-    ("follow", Name::Flags(&[])),
-    ("all", Name::Flags(&[])),
-    ("none", Name::Flags(&[Flag::NoIndex, Flag::NoFollow])),
-    ("noindex", Name::Flags(&[Flag::NoIndex])),
-    ("nofollow", Name::Flags(&[Flag::NoFollow])),
-    ("nosnippet", Name::Flags(&[Flag::NoSnippet])),
-    ("noarchive", Name::Flags(&[Flag::NoArchive])),
-    ("nocache", Name::Flags(&[Flag::NoCache])),
-    ("notranslate", Name::Flags(&[Flag::NoTranslate])),
-    ("noimageindex", Name::Flags(&[Flag::NoImageIndex])),
-    ("noai", Name::Flags(&[Flag::NoAi])),
-    ("noimageai", Name::Flags(&[Flag::NoImageAi])),
-    ("indexifembedded", Name::Flags(&[Flag::IndexIfEmbedded])),
-    ("nositelinkssearchbox", Name::Flags(&[])),
-    ("max-snippet", Name::Limit(Limit::Snippet)),
-    ("max-image-preview", Name::Limit(Limit::ImagePreview)),
-    ("max-video-preview", Name::Limit(Limit::VideoPreview)),
-    ("unavailable_after", Name::Limit(Limit::UnavailableAfter)),
-    ("unavailable-after", Name::Limit(Limit::UnavailableAfter)),
+const NAMES: [(&str, DirectiveName); 20] = [
+    ("index", DirectiveName::Flags(&[])),
+    ("follow", DirectiveName::Flags(&[])),
+    ("all", DirectiveName::Flags(&[])),
+    ("none", DirectiveName::Flags(&[Flag::NoIndex, Flag::NoFollow])),
+    ("noindex", DirectiveName::Flags(&[Flag::NoIndex])),
+    ("nofollow", DirectiveName::Flags(&[Flag::NoFollow])),
+    ("nosnippet", DirectiveName::Flags(&[Flag::NoSnippet])),
+    ("noarchive", DirectiveName::Flags(&[Flag::NoArchive])),
+    ("nocache", DirectiveName::Flags(&[Flag::NoCache])),
+    ("notranslate", DirectiveName::Flags(&[Flag::NoTranslate])),
+    ("noimageindex", DirectiveName::Flags(&[Flag::NoImageIndex])),
+    ("noai", DirectiveName::Flags(&[Flag::NoAi])),
+    ("noimageai", DirectiveName::Flags(&[Flag::NoImageAi])),
+    ("indexifembedded", DirectiveName::Flags(&[Flag::IndexIfEmbedded])),
+    ("nositelinkssearchbox", DirectiveName::Flags(&[])),
+    ("max-snippet", DirectiveName::Limit(Limit::Snippet)),
+    ("max-image-preview", DirectiveName::Limit(Limit::ImagePreview)),
+    ("max-video-preview", DirectiveName::Limit(Limit::VideoPreview)),
+    ("unavailable_after", DirectiveName::Limit(Limit::UnavailableAfter)),
+    ("unavailable-after", DirectiveName::Limit(Limit::UnavailableAfter)),
 ];
 
 /// The values of [`Limit::ImagePreview`] are positions in this list.
@@ -78,7 +78,7 @@ pub(super) fn look_up<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
     table.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|&(_, value)| value)
 }
 
-impl Name {
+impl DirectiveName {
     pub fn parse(word: &str) -> Option<Self> {
         look_up(&NAMES, word)
     }
@@ -96,17 +96,17 @@ impl Limit {
     }
 }
 
-impl Term {
+impl PageDirective {
     /// Whether it takes anything away from what a silent page allows.
     pub fn restricts(self) -> bool {
         !matches!(self, Self::Flag(Flag::IndexIfEmbedded) | Self::Limit(_, UNLIMITED))
             && self != Self::Limit(Limit::ImagePreview, ImagePreview::Large as i64)
     }
 
-    pub fn directive(self) -> &'static str {
-        let is_mine = |name: Name| match (name, self) {
-            (Name::Flags(flags), Self::Flag(flag)) => flags == [flag],
-            (Name::Limit(named), Self::Limit(limit, _)) => named == limit,
+    pub fn name(self) -> &'static str {
+        let is_mine = |name: DirectiveName| match (name, self) {
+            (DirectiveName::Flags(flags), Self::Flag(flag)) => flags == [flag],
+            (DirectiveName::Limit(named), Self::Limit(limit, _)) => named == limit,
             _ => false,
         };
         NAMES.iter().find(|(_, name)| is_mine(*name)).map_or("usage", |(spelling, _)| spelling)
