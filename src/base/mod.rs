@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod digest;
+pub(crate) mod lines;
 pub(crate) mod offload;
 pub(crate) mod quote;
 pub(crate) mod simd;

@@ -1,4 +1,4 @@
-//! Files and standard input, gzipped or not.
+//! Files and standard input, compressed or not.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -10,7 +10,18 @@ use anyhow::{Context, ensure};
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
-const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
+const GZIP_MAGIC: &[u8] = b"\x1F\x8B";
+/// The second starts the skippable frame that `pzstd` writes first.
+const ZSTD_MAGICS: [&[u8]; 2] = [b"\x28\xB5\x2F\xFD", b"\x50\x2A\x4D\x18"];
+/// The first bytes of the formats that are not read, each with its name and a command that unpacks it.
+const OTHER_COMPRESSIONS: [(&[u8], &str, &str); 6] = [
+    (b"BZh", "bzip2", "bzip2 -dc"),
+    (b"\xFD7zX", "xz", "xz -dc"),
+    (b"\x04\x22\x4D\x18", "lz4", "lz4 -dc"),
+    (b"\x1F\x9D", "compress", "uncompress -c"),
+    (b"7z\xBC\xAF", "7z", "7z x -so"),
+    (b"PK\x03\x04", "zip (save a workbook as CSV)", "unzip -p"),
+];
 
 /// Where bytes come from. As an argument, `-` is standard input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,17 +51,11 @@ impl Input {
 
     /// Opens it. `counter` advances by the bytes read before decompression.
     pub fn open(&self, counter: &ProgressBar) -> anyhow::Result<Box<dyn Read>> {
-        let open = || -> io::Result<Box<dyn Read>> {
-            let mut bytes = counter.wrap_read::<Box<dyn Read>>(match self {
-                Self::Stdin => Box::new(io::stdin()),
-                Self::File(path) => Box::new(File::open(path)?),
-            });
-            let mut start = Vec::new();
-            bytes.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut start)?;
-            let (is_gzip, bytes) = (start == GZIP_MAGIC, Cursor::new(start).chain(bytes));
-            Ok(if is_gzip { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) })
+        let bytes = match self {
+            Self::Stdin => decompress(counter.wrap_read(io::stdin())),
+            Self::File(path) => File::open(path).and_then(|file| decompress(counter.wrap_read(file))),
         };
-        open().with_context(|| self.unreadable())
+        bytes.with_context(|| self.unreadable())
     }
 
     /// Its first `limit` bytes, and one more if it goes on.
@@ -62,8 +67,32 @@ impl Input {
     }
 
     /// The context of an error in reading it.
-    pub fn unreadable(&self) -> String {
+    fn unreadable(&self) -> String {
         format!("cannot read {self}")
+    }
+}
+
+/// Undoes gzip and zstd, which are told by their first bytes. It does so twice, since servers compress files that are
+/// compressed already.
+pub fn decompress(bytes: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+    decompress_once(decompress_once(bytes)?)
+}
+
+fn decompress_once(mut bytes: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(4).read_to_end(&mut start)?;
+    if let Some((_, name, command)) = OTHER_COMPRESSIONS.iter().find(|(magic, ..)| start.starts_with(magic)) {
+        return Err(io::Error::other(format!("it is compressed with {name}; pipe it through `{command}`")));
+    }
+    let is_gzip = start.starts_with(GZIP_MAGIC);
+    let is_zstd = ZSTD_MAGICS.contains(&start.as_slice());
+    let bytes = Cursor::new(start).chain(bytes);
+    if is_gzip {
+        Ok(Box::new(MultiGzDecoder::new(bytes)))
+    } else if is_zstd {
+        Ok(Box::new(zstd::Decoder::new(bytes)?))
+    } else {
+        Ok(Box::new(bytes))
     }
 }
 

@@ -6,16 +6,18 @@ mod audit;
 mod check;
 mod client;
 mod diff;
+mod direct_fetch;
 mod export;
 mod generate;
 mod history;
 mod input;
 mod lint;
-mod list;
+pub mod list;
 mod logs;
 mod overrides;
 mod progress;
 mod robots_file;
+mod sitemaps;
 mod table;
 mod terminal;
 mod values;
@@ -55,7 +57,7 @@ enum Command {
     Audit(audit::Audit),
     /// Add, list and end overrides.
     #[command(subcommand)]
-    Override(overrides::Command),
+    Override(overrides::OverrideCommand),
     /// Write the history of fetches, with the files, as JSON Lines or WARC.
     Export(export::Export),
     /// Find the mistakes in a robots.txt.

@@ -1,19 +1,16 @@
-//! `robotsd override`: an operator's standing orders.
+//! `robotsd override`: adds, lists and ends overrides.
 
-use std::fmt::Display;
 use std::path::Path;
-use std::str::FromStr;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use console::Color;
 use reqwest::Method;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::client::{Client, Connection};
 use super::input::Input;
-use super::list::{Kind, List};
+use super::list::{List, ListArgs, ListField, ListKind, ListRow};
 use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
@@ -23,9 +20,9 @@ use crate::model::overrides::{Action, NewOverride, Override};
 use crate::server::settings::duration;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum OverrideCommand {
     /// Deny, allow or slow down hosts, whatever their robots.txt says.
-    Add(Add),
+    Add(Box<Add>),
     /// List the overrides in force, newest first.
     List {
         /// Only those made for exactly this host
@@ -34,19 +31,19 @@ pub enum Command {
         #[arg(long)]
         ended: bool,
         #[command(flatten)]
-        common: Common,
+        output: OutputArgs,
     },
     /// End overrides. Their records are kept for audits.
     End {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<i64>,
         #[command(flatten)]
-        common: Common,
+        output: OutputArgs,
     },
 }
 
 #[derive(Args)]
-pub struct Common {
+pub struct OutputArgs {
     /// Print one JSON object for each override
     #[arg(long, display_order = 99)]
     json: bool,
@@ -68,6 +65,9 @@ pub struct Add {
     /// A list of hosts, or - for standard input. Columns named like the fields of an override replace the options
     #[arg(short, long, value_hint = ValueHint::FilePath)]
     file: Option<Input>,
+
+    #[command(flatten)]
+    list: ListArgs,
 
     /// Why, for later audits
     #[arg(short, long, value_name = "TEXT")]
@@ -94,26 +94,39 @@ pub struct Add {
     expires: Option<Moment>,
 
     #[command(flatten)]
-    common: Common,
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct BulkBody<'a> {
+    overrides: &'a [NewOverride],
 }
 
 #[derive(Deserialize)]
-struct Made {
+struct BulkIds {
     ids: Vec<i64>,
 }
 
-impl Command {
+/// What `--json` prints for each row of a list.
+#[derive(Serialize)]
+struct AddedHost<'a> {
+    id: i64,
+    host: &'a str,
+}
+
+impl OverrideCommand {
     pub fn run(self) -> anyhow::Result<Status> {
         match self {
             Self::Add(add) => return add.run(),
-            Self::List { host, ended, common } => {
-                let (client, query) = (common.connection.open()?, [("host", host), ("ended", Some(ended.to_string()))]);
-                common.print(client.pages("/v1/overrides", &query, usize::MAX))?;
+            Self::List { host, ended, output } => {
+                let client = output.connection.open()?;
+                let query = [("host", host), ("ended", Some(ended.to_string()))];
+                output.print(client.pages("/v1/overrides", &query, usize::MAX))?;
             }
-            Self::End { ids, common } => {
-                let client = common.connection.open()?;
+            Self::End { ids, output } => {
+                let client = output.connection.open()?;
                 let end = |id: &i64| client.call(client.request(Method::DELETE, &format!("/v1/overrides/{id}")));
-                common.print_each(ids.iter().map(end))?;
+                output.print_each(ids.iter().map(end))?;
             }
         }
         Ok(Status::Yes)
@@ -123,75 +136,68 @@ impl Command {
 impl Add {
     fn run(self) -> anyhow::Result<Status> {
         // A fault in the options is told once, and not for every host.
-        self.draft(host_alone("example.com"))?;
-        let client = self.common.connection.open()?;
+        self.new_override(&ListRow::of(ListField::Host, "example.com"))?;
+        let client = self.output.connection.open()?;
         if let Some(file) = &self.file {
             return self.load(&client, file.clone());
         }
-        let draft = |host: &String| {
+        let for_host = |host: &String| {
             ensure!(!Path::new(host).is_file(), "{host} is a file; pass --file to load the hosts in it");
-            self.draft(host_alone(host)).with_context(|| host.clone())
+            self.new_override(&ListRow::of(ListField::Host, host)).with_context(|| host.clone())
         };
-        let drafts = self.hosts.iter().map(draft).collect::<anyhow::Result<Vec<_>>>()?;
-        let make = |draft| client.call(client.request(Method::POST, "/v1/overrides").json(draft));
-        self.common.print_each(drafts.iter().map(make)).map(|()| Status::Yes)
+        let overrides = self.hosts.iter().map(for_host).collect::<anyhow::Result<Vec<_>>>()?;
+        let make = |new| client.call(client.request(Method::POST, "/v1/overrides").json(new));
+        self.output.print_each(overrides.iter().map(make)).map(|()| Status::Yes)
     }
 
     fn load(&self, client: &Client, file: Input) -> anyhow::Result<Status> {
-        let list = List::of_file(Kind::Hosts, file);
-        let (progress, mut made) = (list.progress(), 0);
-        let send = |drafts: Vec<NewOverride>| {
-            let request = client.request(Method::POST, "/v1/overrides/bulk").json(&json!({"overrides": drafts}));
-            let Made { ids } = client.call(request)?;
+        let list = List::of_file(ListKind::Hosts, &self.list, file);
+        let progress = list.progress();
+        let mut made = 0;
+        let send = |batch: Vec<NewOverride>| {
+            let request = client.request(Method::POST, "/v1/overrides/bulk").json(&BulkBody { overrides: &batch });
+            let BulkIds { ids } = client.call(request)?;
             made += ids.len() as u64;
             progress.set_message(values::count(made, "override"));
-            let lines =
-                ids.iter().zip(&drafts).map(|(id, draft)| terminal::json_line(&json!({"id": id, "host": draft.host})));
-            if self.common.json { progress.suspend(|| terminal::print(lines.collect::<String>())) } else { Ok(()) }
+            if !self.output.json {
+                return Ok(());
+            }
+            let added = ids.into_iter().zip(&batch).map(|(id, new)| AddedHost { id, host: &new.host });
+            let lines: String = added.map(|added| terminal::json_line(&added)).collect();
+            progress.suspend(|| terminal::print(lines))
         };
-        let result = list.read(&progress, |cells| self.draft(cells), send);
+        let result = list.read(&progress, |row| self.new_override(row), send);
         drop(progress);
         // After a failure too, it matters how far the list got.
-        if made > 0 && (!self.common.json || result.is_err()) {
+        if made > 0 && (!self.output.json || result.is_err()) {
             terminal::note(format_args!("Added {}.", values::count(made, "override")));
         }
         result
     }
 
     /// The options, with the cells of one row in place of those that it gives.
-    fn draft(&self, cells: Cells) -> anyhow::Result<NewOverride> {
-        let [host, note, path, agent, action, subdomains, delay_ms, expires_at, ended_at] = cells;
-        ensure!(ended_at.is_empty(), "the line's override has been ended");
-        let wanted = values::name(self.action);
-        ensure!(action.is_empty() || action.eq_ignore_ascii_case(&wanted), "the line's action is not {wanted}");
-        let given = |cell: String| Some(cell).filter(|cell| !cell.is_empty());
-        let draft = NewOverride {
-            host,
-            subdomains: cell("subdomains", &subdomains.to_lowercase())?.or(self.subdomains),
-            path: given(path).or_else(|| self.path.clone()),
-            agent: given(agent).or_else(|| self.agent.clone()),
+    fn new_override(&self, row: &ListRow) -> anyhow::Result<NewOverride> {
+        ensure!(row.get(ListField::EndedAt).is_none(), "the line's override has been ended");
+        let action = values::name(self.action);
+        let has_other_action = row.get(ListField::Action).is_some_and(|given| !given.eq_ignore_ascii_case(&action));
+        ensure!(!has_other_action, "the line's action is not {action}");
+        let text = |field: ListField| row.get(field).map(str::to_owned);
+        let new = NewOverride {
+            host: text(ListField::Host).unwrap_or_default(),
+            subdomains: values::parsed(row, ListField::Subdomains)?.or(self.subdomains),
+            path: text(ListField::Path).or_else(|| self.path.clone()),
+            agent: text(ListField::Agent).or_else(|| self.agent.clone()),
             action: self.action,
-            delay_ms: values::whole_number("delay_ms", &delay_ms)?.or(self.delay),
-            note: given(note).unwrap_or_else(|| self.note.clone()),
-            expires_at: cell("expires_at", &expires_at)?.or(self.expires),
+            delay_ms: values::whole_number(row, ListField::DelayMs)?.or(self.delay),
+            note: text(ListField::Note).unwrap_or_else(|| self.note.clone()),
+            expires_at: values::parsed(row, ListField::ExpiresAt)?.or(self.expires),
         };
-        let host = draft.clone().validate(None, Moment::now())?.host;
-        Ok(NewOverride { host, ..draft })
+        let host = new.clone().validate(None, Moment::now())?.host;
+        Ok(NewOverride { host, ..new })
     }
 }
 
-/// One row, in the order of the columns of [`Kind::Hosts`].
-type Cells = [String; 9];
-
-fn host_alone(host: &str) -> Cells {
-    std::array::from_fn(|column| if column == 0 { host.to_owned() } else { String::new() })
-}
-
-fn cell<T: FromStr<Err: Display>>(name: &str, text: &str) -> anyhow::Result<Option<T>> {
-    (!text.is_empty()).then(|| text.parse().map_err(|cause| anyhow!("{name}: {cause}"))).transpose()
-}
-
-impl Common {
+impl OutputArgs {
     /// Prints what the calls give as one table, up to the first that fails.
     fn print_each(&self, mut calls: impl Iterator<Item = anyhow::Result<Override>>) -> anyhow::Result<()> {
         let mut done = Vec::new();
@@ -216,25 +222,25 @@ impl Common {
     }
 }
 
-fn row(order: &Override) -> [Cell; 6] {
-    let action = match order.action {
+fn row(made: &Override) -> [Cell; 6] {
+    let action = match made.action {
         Action::Deny => Cell::new("deny").colored(Color::Red),
         Action::Allow => Cell::new("allow").colored(Color::Green),
         Action::Delay => {
-            Cell::new(format!("delay {}", values::length(order.delay_ms.unwrap_or(0)))).colored(Color::Yellow)
+            Cell::new(format!("delay {}", values::length(made.delay_ms.unwrap_or(0)))).colored(Color::Yellow)
         }
     };
     let part =
         |before: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| format!("{before}{text}"));
-    let below = if order.subdomains { " +subdomains" } else { "" };
-    let covers = format!("{}{below}{}{}", order.host, part(" ", &order.path), part(" for ", &order.agent));
-    let until = [order.ended_at, order.expires_at].into_iter().flatten().min();
+    let below = if made.subdomains { " +subdomains" } else { "" };
+    let covers = format!("{}{below}{}{}", made.host, part(" ", &made.path), part(" for ", &made.agent));
+    let until = [made.ended_at, made.expires_at].into_iter().flatten().min();
     [
-        Cell::new(order.id),
+        Cell::new(made.id),
         action,
         Cell::new(covers),
-        Cell::new(values::clock(order.created_at)),
+        Cell::new(values::clock(made.created_at)),
         Cell::optional(until.map(values::clock)),
-        Cell::new(order.note.clone() + &part(" — ", &order.created_by)),
+        Cell::new(made.note.clone() + &part(" — ", &made.created_by)),
     ]
 }

@@ -5,12 +5,10 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use ipnet::IpNet;
 
 use super::input::Input;
 use super::progress::Progress;
-use super::terminal;
-use crate::fetch::{self, FetchConfig, Fetcher, Guard};
+use super::{direct_fetch, terminal};
 use crate::formats::robots::{MAX_FILE_BYTES, Robots};
 use crate::formats::url::Target;
 use crate::model::attempt::Reply;
@@ -42,6 +40,14 @@ impl RobotsFile {
         }
     }
 
+    /// The host that it is fetched from.
+    pub fn host(&self) -> Option<&str> {
+        match self {
+            Self::Local(_) => None,
+            Self::Remote(target) => Some(target.host()),
+        }
+    }
+
     /// Parses its bytes. A wrong or empty file would allow everything, so that is pointed out.
     pub fn parse(&self, bytes: &[u8]) -> Robots {
         let robots = Robots::parse(bytes);
@@ -54,21 +60,8 @@ impl RobotsFile {
 
 fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     let _progress = Progress::new(None);
-    // The user may name a private host, such as a staging site. A site may not redirect to one.
-    let lookup = fetch::system_lookup();
-    let named = fetch::localhost(host).or_else(|| lookup(host.trim_matches(['[', ']'])).ok()).unwrap_or_default();
-    let egress = FetchConfig {
-        user_agent: fetch::USER_AGENT.into(),
-        timeout: TIMEOUT,
-        guard: Guard::new(named.into_iter().map(IpNet::from).collect()),
-        lookup,
-        max_lookups: 1,
-        proxy: None,
-        extra_roots: Vec::new(),
-    };
-    let fetcher = Fetcher::new(egress)?;
-    let attempt =
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(fetcher.fetch(url, None));
+    let fetcher = direct_fetch::fetcher(&[host.to_owned()], TIMEOUT)?;
+    let attempt = direct_fetch::block_on(fetcher.fetch(url, None))?;
     let status = attempt.evidence.status.unwrap_or_default();
     match attempt.result? {
         Reply::File { mut body, truncated } => {

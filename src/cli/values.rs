@@ -1,5 +1,7 @@
 //! Values as people type and read them.
 
+use std::fmt::Display;
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -8,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error, StrDeserializer};
 
+use super::list::{ListField, ListRow};
 use crate::base::time::{DAY, Millis, Moment};
 use crate::server::settings::duration;
 
@@ -46,7 +49,11 @@ pub fn clock(moment: Moment) -> String {
 
 /// A length of time, such as `1m 30s`.
 pub fn length(millis: Millis) -> String {
-    humantime::format_duration(Duration::from_millis(millis.unsigned_abs())).to_string()
+    humantime::format_duration(to_duration(millis)).to_string()
+}
+
+pub fn to_duration(millis: Millis) -> Duration {
+    Duration::from_millis(millis.unsigned_abs())
 }
 
 /// A count with its noun, such as `1 error` or `1,200 errors`.
@@ -54,14 +61,16 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
-/// The number in the cell of the column `name`, unless it is empty.
-pub fn whole_number(name: &str, cell: &str) -> anyhow::Result<Option<i64>> {
+/// The value in a field of a list's row, unless it is empty.
+pub fn parsed<T: FromStr<Err: Display>>(row: &ListRow, field: ListField) -> anyhow::Result<Option<T>> {
+    let parse = |cell: &str| cell.to_lowercase().parse().map_err(|cause| anyhow!("{field}: {cause}"));
+    row.get(field).map(parse).transpose()
+}
+
+/// The whole number in a field of a list's row, unless it is empty.
+pub fn whole_number<T: FromStr>(row: &ListRow, field: ListField) -> anyhow::Result<Option<T>> {
+    let Some(cell) = row.get(field) else { return Ok(None) };
     // Data frames write whole numbers so in a column that has gaps.
-    let number = || {
-        cell.strip_suffix(".0")
-            .unwrap_or(cell)
-            .parse()
-            .map_err(|_| anyhow!("the {name} must be a whole number, in digits alone"))
-    };
-    (!cell.is_empty()).then(number).transpose()
+    let digits = cell.strip_suffix(".0").unwrap_or(cell);
+    digits.parse().map(Some).map_err(|_| anyhow!("the {field} must be a whole number, in digits alone"))
 }

@@ -50,6 +50,11 @@ impl Guard {
         Self { allowed }
     }
 
+    /// Also permits these networks.
+    pub fn allow(&mut self, networks: impl IntoIterator<Item = IpNet>) {
+        self.allowed.extend(networks);
+    }
+
     /// Whether `address` may be dialled. An IPv4 address inside an IPv6 one is judged as itself.
     pub fn permits(&self, address: IpAddr) -> bool {
         let address = match address.to_canonical() {

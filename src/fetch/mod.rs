@@ -2,6 +2,7 @@
 
 mod body;
 mod coding;
+mod download;
 mod failure;
 mod gate;
 mod guard;
@@ -18,6 +19,7 @@ use reqwest::header::{self, HeaderValue};
 use reqwest::{RequestBuilder, Response};
 use url::Url;
 
+pub use download::Download;
 pub use failure::request_failure;
 pub use gate::FetchGate;
 pub use guard::Guard;

@@ -3,6 +3,7 @@
 pub mod compare;
 pub mod page;
 pub mod robots;
+pub mod sitemap;
 pub mod url;
 pub mod usage;
 pub mod web_page;

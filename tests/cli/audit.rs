@@ -27,21 +27,44 @@ async fn visits_are_judged_by_the_file_of_their_time_or_the_one_that_they_cite()
 }
 
 #[tokio::test]
+async fn an_agent_column_gives_each_visit_its_own_agent() {
+    let (site, service) =
+        (Site::new("User-agent: Parent\nUser-agent: RudeBot\nDisallow: /"), Service::start(&[]).await);
+    let (shell, url) = (Shell::at(&service.url), site.url("/"));
+    service.check(&url).await;
+    let at = moment().await;
+    let rows = ["RudeBot/1.0", "KindBot", "owlbot", ""].map(|agent| format!("{url},{at},{agent}\n")).concat();
+    let list = format!("url,at,User-Agent\n{rows}");
+    assert_has!(shell.pipe(&list, "audit --json").await.json(1), [
+        {"agent": "rudebot", "allowed": false}, {"agent": "kindbot", "allowed": true}, {"allowed": true}, {"allowed": true}
+    ]);
+    assert_has!(shell.pipe(&list, "audit --json --fallback Parent").await.json(1), [
+        {"allowed": false}, {"allowed": true}, {"allowed": false}, {"allowed": false}
+    ]);
+}
+
+#[tokio::test]
 async fn every_way_to_save_visits_gives_the_same_ones() {
     let service = Service::start(&[]).await;
     let (shell, url, at) = (Shell::at(&service.url), "http://a.localhost/?ids=1,2;x", "2025-03-03T09:00:00.000Z");
     let forms = [
-        "@U,@T",
-        "@T;@U\r\n",
-        "@U @T",
+        "\"@U\",@T",
+        "@T;\"@U\"\r\n",
+        "@T @U",
         "@U\t200\t@T",
-        "url at\n@U @T",
         "url,at\n@U,@T",
         "URL;Zeit\n\"@U\";@T",
         "\u{feff}Status;Visited At;Address\r\n200;@T;\"@U\"\r\n",
-        "@U,2025-03-03 10:00:00+01:00",
-        "@U,2025-03-03 09:00:00 UTC",
-        "@U,2025-03-03 04:00",
+        "Response Time,Seite,Zeit\n12,\"@U\",@T",
+        "url,at\n@U,2025-03-03 10:00:00+01:00",
+        "url,at\n@U,2025-03-03 09:00:00 UTC",
+        "url,at\n@U,2025-03-03 04:00",
+        "@T -9998 - http://a.localhost/refused L - - #001 - - - -\n@T 200 512 @U L - text/html #001 - - - -",
+        "2025-03-03 04:00:00 [scrapy.core.engine] DEBUG: Crawled (200) <GET @U> (referer: None)\n\
+         2025-03-03 04:00:00 [scrapy.core.engine] DEBUG: Crawled (200) <GET @U> (referer: None) ['cached']",
+        "localhost,a)/ 20250303090000 @U text/html 200 X 512",
+        r#"localhost,a)/ 20250303090000 {"url": "@U"}"#,
+        r#"{"urlkey": "localhost,a)/", "timestamp": "20250303090000", "url": "@U"}"#,
         r#"{"timestamp": "@T", "url": "@U", "status": 200}"#,
     ];
     for form in forms {
@@ -49,6 +72,16 @@ async fn every_way_to_save_visits_gives_the_same_ones() {
             shell.pipe(form.replace("@U", url).replace("@T", at), "audit --json --zone America/New_York").await;
         assert_has!(outcome.json(3), [{"url": url, "at": at}]);
     }
+    for separator in [",", ";", " "] {
+        let list = format!("{url}{separator}{at}");
+        shell.pipe(&list, "audit").await.says(2, "--format lines");
+        assert_has!(shell.pipe(&list, "audit --json --format lines").await.json(3), [{"url": url, "at": at}]);
+    }
+    let two_times = format!("url,modified,seen\n\"{url}\",2020-01-01T00:00:00Z,{at}");
+    shell.pipe(&two_times, "audit").await.says(2, "--column at=");
+    assert_has!(shell.pipe(&two_times, "audit --json --column at=seen").await.json(3), [{"at": at}]);
+
+    let url = "http://a.localhost/";
     let faults = [
         (",2025-03-03 09:00", "--zone"),
         (",03/04/2025 09:00", "unreadable"),

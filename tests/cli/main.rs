@@ -11,3 +11,4 @@ mod lists;
 mod overrides;
 mod owners;
 mod shell;
+mod sitemaps;

@@ -1,230 +1,152 @@
-//! Finds the wanted cells in a row: by the header, by JSON's names, or else by their looks.
+//! Tells the layout of a list from its first lines, and refuses one that could be read in two ways.
 
-use std::io;
+use anyhow::{Context, bail};
 
-use anyhow::{Context, bail, ensure};
-use clap::ValueEnum;
-use serde_json::{Map, Value};
+use super::columns::with_heading;
+use super::crawl_log::CrawlLog;
+use super::csv_table::{CsvTable, TableShape};
+use super::json_lines::{self, JsonLines};
+use super::kind::{ListKind, ListRow, SEPARATORS, may_be_address, trim, unquote};
+use super::{ListArgs, ListFormat, plain};
 
-use super::fields::{Field, joined, split, trim};
-use super::kind::{Kind, find_column, is_time};
-use super::lines::{Line, Lines};
-use crate::model::overrides::Action;
-
-/// How many lines one quoted field may run on.
-const MAX_FIELD_LINES: usize = 32;
-
-pub enum Row {
-    /// Nothing, only separators, or a comment.
-    Blank,
-    Header,
-    /// The cells in the order of the kind's columns. Those that are missing are empty or left off.
-    Cells(anyhow::Result<Vec<String>>),
+pub enum Layout {
+    /// `is_certain` says that the user has named this layout.
+    Plain {
+        is_certain: bool,
+    },
+    Table(Box<CsvTable>),
+    Json(JsonLines),
+    Log(CrawlLog),
 }
 
-/// What is known so far about the form of one file.
-pub struct Layout {
-    kind: Kind,
-    header: Option<Header>,
-    /// Files that were joined repeat it.
-    header_text: String,
-    /// The separators that end the first URL, as empty columns of a spreadsheet do.
-    filler: Option<String>,
+/// The first lines of a list, without blank ones.
+pub struct Sample<'a> {
+    pub kind: ListKind,
+    pub args: &'a ListArgs,
+    /// The lines above the first row: titles, comments, the header, and bad rows.
+    pub top: Vec<&'a str>,
+    /// The first row and some after it. It is empty if no line looks like a row.
+    pub rows: Vec<&'a str>,
 }
 
-struct Header {
-    separator: char,
-    width: usize,
-    /// How many columns at the end have no heading.
-    blank_columns: usize,
-    /// The place of each of the kind's columns.
-    places: Vec<Option<usize>>,
-    /// Whether no other column holds free text, so that a surplus separator must be part of the URL.
-    is_anchored: bool,
+/// A layout, and the place of its header in [`Sample::top`].
+pub struct Detected {
+    pub layout: Layout,
+    pub header: Option<usize>,
+}
+
+pub fn is_blank(line: &str) -> bool {
+    trim(line).chars().all(|mark| matches!(mark, '"' | ' ') || SEPARATORS.contains(&mark))
+}
+
+pub fn is_comment(line: &str) -> bool {
+    ["#", "// ", "```"].iter().any(|mark| trim(line).starts_with(mark))
+}
+
+/// A line such as `#1,https://example.com/` may be a row of a table.
+fn is_surely_comment(line: &str) -> bool {
+    ["# ", "// "].iter().any(|mark| trim(line).starts_with(mark))
+}
+
+/// Whether a line above the first row holds nothing that was meant to be read.
+pub fn is_title(line: &str) -> bool {
+    !line.starts_with('{') && !line.split(SEPARATORS).any(may_be_address)
+}
+
+pub fn is_most<T>(items: &[T], test: impl Fn(&T) -> bool) -> bool {
+    2 * items.iter().filter(|item| test(item)).count() > items.len()
+}
+
+/// Whether a line looks like a row in any layout.
+pub fn is_row(kind: ListKind, args: &ListArgs, line: &str) -> bool {
+    let has_key = |separator| line.split(separator).any(|cell| kind.is_key(trim(trim(cell).trim_matches('"'))));
+    !is_surely_comment(line)
+        && (kind.is_key(plain::key(kind, line))
+            || args.separators().any(has_key)
+            || json_lines::has_key(kind, line)
+            || CrawlLog::of(line).is_some())
+}
+
+impl Sample<'_> {
+    pub fn detect(&self) -> anyhow::Result<Detected> {
+        let without_header = |layout| Ok(Detected { layout, header: None });
+        let format = if self.args.column.is_empty() { self.args.format } else { Some(ListFormat::Table) };
+        let Some(first) = self.rows.first().or(self.top.first()).filter(|_| format != Some(ListFormat::Lines)) else {
+            return without_header(Layout::Plain { is_certain: true });
+        };
+        if trim(first).starts_with('{') {
+            return without_header(Layout::Json(JsonLines::new(self.kind, self.args, first)?));
+        }
+        if let Some(log) = CrawlLog::of(first).filter(|_| format.is_none()) {
+            return without_header(Layout::Log(log));
+        }
+        let shape = TableShape::of(self);
+        let has_header = shape.as_ref().is_some_and(|shape| shape.header.is_some());
+        if !has_header && self.is_plain(format)? {
+            return without_header(Layout::Plain { is_certain: false });
+        }
+        match shape {
+            Some(shape) => {
+                Ok(Detected { layout: Layout::Table(CsvTable::new(self, &shape)?.into()), header: shape.header })
+            }
+            None if self.args.column.is_empty() => without_header(Layout::Plain { is_certain: false }),
+            None => bail!("it has only one column; leave out --column"),
+        }
+    }
+
+    /// Whether a list without a header is plain lines. Commas and semicolons are common both in URLs and between
+    /// columns. A few lines that have one are taken for URLs; if most have, only the user can tell.
+    fn is_plain(&self, format: Option<ListFormat>) -> anyhow::Result<bool> {
+        let Some(first) = self.rows.first() else { return Ok(true) };
+        let key = plain::key(self.kind, first);
+        if !self.kind.is_key(key) || key.contains('\t') || (trim(first).starts_with('"') && key.contains('"')) {
+            return Ok(false);
+        }
+        let separator = |row: &&str| plain::possible_separator(self.kind, row);
+        if format == Some(ListFormat::Table) {
+            return Ok(self.args.column.is_empty() && separator(first).is_none());
+        }
+        let has_heading = self.top.last().is_some_and(|line| self.is_heading(line));
+        if has_heading || !is_most(&self.rows, |row| separator(row).is_some()) {
+            return Ok(true);
+        }
+        let mark = self.rows.iter().find_map(separator).context("most rows have a separator")?;
+        bail!(
+            "it has no header, so {mark:?} may be part of its URLs or stand between columns; \
+             pass --format lines for the one, or --format table for the other"
+        )
+    }
+
+    /// Whether the line is the header of a list with one column.
+    pub fn is_heading(&self, line: &str) -> bool {
+        !line.contains(SEPARATORS) && with_heading(&[unquote(line).to_owned()], self.kind.key()).next().is_some()
+    }
 }
 
 impl Layout {
-    pub fn new(kind: Kind) -> Self {
-        Self { kind, header: None, header_text: String::new(), filler: None }
-    }
-
-    /// Adds the lines that a quoted field runs on to. If its quote does not close well, they stay rows of their own.
-    pub fn whole_row(&self, first: String, lines: &mut Lines) -> io::Result<String> {
-        let Some(Header { separator, .. }) = self.header else { return Ok(first) };
-        if !first.contains('"') || split(&first, separator).is_some() {
-            return Ok(first);
+    /// Gives nothing for a line that holds no row, such as a comment.
+    pub fn row(&mut self, kind: ListKind, line: &str) -> anyhow::Result<Option<ListRow>> {
+        if self.is_comment(line) {
+            return Ok(None);
         }
-        let (mut row, mut ahead) = (first.clone(), Vec::<Line>::new());
-        while ahead.len() < MAX_FIELD_LINES
-            && let Some(line) = lines.next()?
-        {
-            let Some(text) = &ahead.push_mut(line).text else { break };
-            row.extend(["\n", text]);
-            match split(&row, separator) {
-                None => {}
-                Some(fields)
-                    if fields.iter().any(|field| !field.is_quoted && row[field.span.clone()].contains('\n')) =>
-                {
-                    break;
+        match self {
+            Self::Plain { is_certain } => {
+                let row = plain::row(kind, line)?;
+                if !*is_certain {
+                    plain::ensure_url_is_alone(line, &row)?;
                 }
-                Some(_) => return Ok(row),
+                Ok(Some(row))
             }
-        }
-        lines.give_back(ahead);
-        Ok(first)
-    }
-
-    /// Reads a row. `is_top` says that no item has come yet.
-    pub fn row(&mut self, text: &str, is_top: bool) -> Row {
-        if trim(text)
-            .chars()
-            .all(|character| character == '"' || character == ' ' || self.kind.separators().contains(&character))
-        {
-            return Row::Blank;
-        }
-        let is_comment = ["#", "// ", "```"].iter().any(|mark| trim(text).starts_with(mark));
-        let cells = self.cells(text);
-        // Under a header, a row may start with a `#1`.
-        if cells.as_ref().is_ok_and(|cells| self.kind.is_key(&cells[0])) && (!is_comment || self.header.is_some()) {
-            Row::Cells(cells)
-        } else if trim(text) == self.header_text || (is_top && self.adopt_header(text)) {
-            Row::Header
-        } else if is_comment {
-            Row::Blank
-        } else {
-            Row::Cells(cells)
+            Self::Table(table) => table.row(line),
+            Self::Json(objects) => objects.row(trim(line)),
+            Self::Log(log) => log.row(kind, line),
         }
     }
 
-    /// The cells of a row that is not a header. There is at least one.
-    pub fn cells(&mut self, text: &str) -> anyhow::Result<Vec<String>> {
-        let cells = match &self.header {
-            _ if trim(text).starts_with('{') => self.by_names(trim(text))?,
-            Some(header) => header.cells(text)?,
-            None => self.by_looks(text)?,
-        };
-        let is_word = self.kind == Kind::Hosts && !cells[0].contains(['.', ':']);
-        ensure!(!is_word, "the line names no host; write one like example.com");
-        Ok(cells)
-    }
-
-    fn adopt_header(&mut self, text: &str) -> bool {
-        let headers = self.kind.separators().iter().filter_map(|&separator| Header::read(self.kind, text, separator));
-        let Some(header) = headers.max_by_key(|header| (header.places.iter().flatten().count(), header.width)) else {
-            return false;
-        };
-        let lacks_time = self.kind == Kind::Visits && header.places[1].is_none();
-        (self.header_text, self.filler) = (trim(text).to_owned(), Some(String::new()));
-        self.header = Some(header).filter(|header| header.width > 1 && header.separator != ' ' && !lacks_time);
-        true
-    }
-
-    fn by_names(&self, text: &str) -> anyhow::Result<Vec<String>> {
-        let object: Map<String, Value> =
-            serde_json::from_str(text).ok().context("the line is not one whole JSON object")?;
-        let (keys, values): (Vec<&str>, Vec<&Value>) = object.iter().map(|(key, value)| (key.as_str(), value)).unzip();
-        let cell = |names: &&[&str]| match object
-            .get(names[0])
-            .or_else(|| find_column(&keys, names).map(|place| values[place]))
-        {
-            Some(Value::String(text)) => trim(text).to_owned(),
-            None | Some(Value::Null) => String::new(),
-            Some(other) => other.to_string(),
-        };
-        let cells: Vec<String> = self.kind.columns().iter().map(cell).collect();
-        ensure!(!cells[0].is_empty(), "the object has no \"{}\"", self.kind.columns()[0][0]);
-        Ok(cells)
-    }
-
-    /// A row that fits no separator is one cell, so that the error is about its text.
-    fn by_looks(&mut self, text: &str) -> anyhow::Result<Vec<String>> {
-        let kind = self.kind;
-        let attempt = |&separator: &char| pick(kind, text, &split(text, separator)?, separator);
-        let Some(mut cells) = kind.separators().iter().find_map(attempt) else {
-            return Ok(vec![trim(text).to_owned()]);
-        };
-        let may_limit = |cell: &String| cell.contains('/') || Action::from_str(cell, true).is_ok();
-        ensure!(
-            kind != Kind::Hosts || !cells.drain(1..).any(|cell| may_limit(&cell)),
-            "the line also has a path, URL or action; add a header such as host,path,action"
-        );
-        if kind == Kind::Urls && !text.contains('"') {
-            let url = &mut cells[0];
-            let filler = self.filler.get_or_insert_with(|| url[url.trim_end_matches([';', ',']).len()..].to_owned());
-            url.truncate(url.strip_suffix(filler.as_str()).unwrap_or(url).len());
+    pub fn is_comment(&mut self, line: &str) -> bool {
+        match self {
+            Self::Table(table) => is_surely_comment(line) || (is_comment(line) && !table.has_key(line)),
+            _ => is_comment(line),
         }
-        Ok(cells)
-    }
-}
-
-/// Picks the cells by their looks. A URL that is not quoted runs on to a tab, to the time or to the end of the row.
-/// A host is followed by all other fields.
-fn pick(kind: Kind, row: &str, fields: &[Field<'_>], separator: char) -> Option<Vec<String>> {
-    let key = fields.iter().position(|field| kind.is_key(&field.text))?;
-    let url_up_to = |end: usize| joined(row, &fields[key..if separator == '\t' { key + 1 } else { end }]);
-    match kind {
-        Kind::Urls => Some(vec![url_up_to(fields.len())]),
-        Kind::Visits => {
-            let time = fields.iter().position(|field| is_time(&field.text))?;
-            let rest: Vec<&str> =
-                fields[time + 1..].iter().map(|field| &*field.text).filter(|text| !text.is_empty()).collect();
-            let fetch_id = match rest[..] {
-                [last] if key == 0 && last.parse().is_ok_and(|number: f64| number.fract() == 0.0) => last,
-                _ => "",
-            };
-            Some(vec![
-                url_up_to(if time > key { time } else { fields.len() }),
-                fields[time].text.to_string(),
-                fetch_id.into(),
-            ])
-        }
-        Kind::Hosts => {
-            let is_alone = !fields[key + 1..].iter().any(|field| kind.is_key(&field.text));
-            let host_first = [&fields[key..], &fields[..key]].into_iter().flatten();
-            is_alone.then(|| host_first.map(|field| field.text.to_string()).collect())
-        }
-    }
-}
-
-impl Header {
-    fn read(kind: Kind, text: &str, separator: char) -> Option<Self> {
-        let fields = split(text, separator)?;
-        let headings: Vec<&str> = fields.iter().map(|field| &*field.text).collect();
-        // A row of data has dots, and may have a cell that says `page`.
-        let is_data = |heading: &&str| {
-            let is_path = heading.contains('/') && !heading.contains(' ');
-            is_time(heading)
-                || is_path
-                || heading.contains("://")
-                || heading.starts_with('{')
-                || Kind::Hosts.is_key(heading)
-        };
-        let places: Vec<_> = kind.columns().iter().map(|names| find_column(&headings, names)).collect();
-        let is_prose = separator == ' ' && places.iter().flatten().count() < headings.len();
-        let is_known = |place: usize| headings[place].is_empty() || places.contains(&Some(place));
-        let is_anchored = kind != Kind::Hosts && (0..headings.len()).all(is_known);
-        let is_header = places[0].is_some() && !is_prose && !headings.iter().any(is_data);
-        let blank_columns = headings.iter().rev().take_while(|heading| heading.is_empty()).count();
-        is_header.then_some(Self { separator, width: headings.len(), blank_columns, places, is_anchored })
-    }
-
-    fn cells(&self, row: &str) -> anyhow::Result<Vec<String>> {
-        let mut fields = split(row, self.separator).context("a quote is never closed")?;
-        let key = self.places[0].expect("a header names the key");
-        let empty = fields.iter().rev().take_while(|field| field.text.is_empty()).count();
-        fields.truncate(self.width.max(fields.len() - empty + empty.min(self.blank_columns)));
-        let surplus = fields.len().saturating_sub(self.width);
-        if surplus > 0 && (!self.is_anchored || fields[key].is_quoted) {
-            let Self { separator, width, .. } = self;
-            bail!(
-                "the line has {} fields and the header {width}; put quotes around one that holds {separator:?}",
-                fields.len()
-            );
-        }
-        let cell = |place: usize| {
-            let moved = |place: usize| if place > key { place + surplus } else { place };
-            fields.get(moved(place)..moved(place + 1)).map(|fields| joined(row, fields))
-        };
-        Ok(self.places.iter().map(|place| place.and_then(cell).unwrap_or_default()).collect())
     }
 }
