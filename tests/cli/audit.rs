@@ -50,7 +50,6 @@ async fn every_way_to_save_visits_gives_the_same_ones() {
     let forms = [
         "\"@U\",@T",
         "@T;\"@U\"\r\n",
-        "@T @U",
         "@U\t200\t@T",
         "url,at\n@U,@T",
         "URL;Zeit\n\"@U\";@T",
@@ -72,8 +71,7 @@ async fn every_way_to_save_visits_gives_the_same_ones() {
             shell.pipe(form.replace("@U", url).replace("@T", at), "audit --json --zone America/New_York").await;
         assert_has!(outcome.json(3), [{"url": url, "at": at}]);
     }
-    for separator in [",", ";", " "] {
-        let list = format!("{url}{separator}{at}");
+    for list in [format!("{url},{at}"), format!("{url};{at}"), format!("{url} {at}"), format!("{at} {url}")] {
         shell.pipe(&list, "audit").await.says(2, "--format lines");
         assert_has!(shell.pipe(&list, "audit --json --format lines").await.json(3), [{"url": url, "at": at}]);
     }

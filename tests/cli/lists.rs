@@ -28,7 +28,7 @@ async fn every_way_to_save_a_list_gives_the_same_urls() {
         "```\n// to do\n@A\n@B\n```\n",
         "URL\n@A\nURL\n@B\n",
         "Páginas principales\n@A\n@B\n",
-        "Pages, by clicks\n\n@A\n@B\n",
+        "Top pages, by clicks\n\n@A\n@B\n",
         "\"@A\"\n\"@B\"\n",
         "@A\tCart, full\n@B\t\n",
         "1,\"@A\"\n2,@B\n",
