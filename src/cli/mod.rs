@@ -15,6 +15,7 @@ mod lint;
 pub mod list;
 mod logs;
 mod overrides;
+mod pace;
 mod progress;
 mod robots_file;
 mod sitemaps;
@@ -28,8 +29,9 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
+use crate::fetch;
+use crate::server;
 use crate::server::settings::Settings;
-use crate::{fetch, server};
 use client::Connection;
 
 /// What a shell reports for a process that SIGPIPE ended.
@@ -58,6 +60,9 @@ enum Command {
     /// Add, list and end overrides.
     #[command(subcommand)]
     Override(overrides::OverrideCommand),
+    /// Show, list and clear what holds hosts up.
+    #[command(subcommand)]
+    Pace(pace::PaceCommand),
     /// Write the history of fetches, with the files, as JSON Lines or WARC.
     Export(export::Export),
     /// Find the mistakes in a robots.txt.
@@ -115,6 +120,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Diff(changes) => changes.run(),
         Command::Audit(audit) => audit.run(),
         Command::Override(command) => command.run(),
+        Command::Pace(command) => command.run(),
         Command::Export(export) => export.run(),
         Command::Lint(lint) => lint.run(),
         Command::Generate(generate) => generate.run(),

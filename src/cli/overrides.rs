@@ -187,7 +187,10 @@ impl Add {
             subdomains: values::parsed(row, ListField::Subdomains)?.or(self.subdomains),
             path: text(ListField::Path).or_else(|| self.path.clone()),
             agent: text(ListField::Agent).or_else(|| self.agent.clone()),
+            purpose: None,
             action: self.action,
+            per_second: None,
+            concurrency: None,
             delay_ms: values::whole_number(row, ListField::DelayMs)?.or(self.delay),
             note: text(ListField::Note).unwrap_or_else(|| self.note.clone()),
             expires_at: values::parsed(row, ListField::ExpiresAt)?.or(self.expires),
@@ -226,6 +229,7 @@ fn row(made: &Override) -> [Cell; 6] {
     let action = match made.action {
         Action::Deny => Cell::new("deny").colored(Color::Red),
         Action::Allow => Cell::new("allow").colored(Color::Green),
+        Action::Rate => Cell::new("rate").colored(Color::Green),
         Action::Delay => {
             Cell::new(format!("delay {}", values::length(made.delay_ms.unwrap_or(0)))).colored(Color::Yellow)
         }

@@ -89,6 +89,8 @@ pub struct Decision {
     pub fetch_id: Option<i64>,
     /// With `defer`: how long to wait before asking again.
     pub retry_after_ms: Option<i64>,
+    /// With `paced`: the host is paused until then, because it asked for a break or kept failing.
+    pub paused_until: Option<Moment>,
     /// The file has expired or could not be confirmed, or this replica cannot learn of changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
@@ -101,7 +103,7 @@ pub struct Decision {
     pub failing_since: Option<Moment>,
     /// With `unreachable`: when the latest failed fetch ended.
     pub last_failed_at: Option<Moment>,
-    /// With `override`: which one.
+    /// With `override`: which one. A permit also names the `rate` override that it was granted under.
     pub override_id: Option<i64>,
     /// With `usage`: where the site refuses the purpose.
     pub usage_source: Option<Source>,
@@ -127,6 +129,7 @@ impl Decision {
             crawl_delay_ms: None,
             fetch_id: None,
             retry_after_ms: None,
+            paused_until: None,
             stale: false,
             truncated: false,
             cause: None,

@@ -124,7 +124,7 @@ impl Judge<'_> {
         target: &Target<'_>,
         files: &mut impl FnMut(FileKind) -> FileLookup,
     ) -> Result<Decision, MissingFile> {
-        let effect = self.overrides.effect(target, &self.caller.agent, self.now);
+        let effect = self.overrides.effect(target, self.caller, self.now);
         if effect.deny.is_some() {
             let denied = Decision::new(Verdict::Deny, Reason::Override);
             return Ok(Decision { override_id: effect.deny, stale: self.is_behind, ..denied });
@@ -138,7 +138,8 @@ impl Judge<'_> {
         let rules = self.rules_in(&robots);
         let mut decision = self.by_file(&robots, rules.as_ref(), target);
         if decision.reason != Reason::BlockedAddress {
-            decision.crawl_delay_ms = decision.crawl_delay_ms.max(effect.delay);
+            let site_delay = decision.crawl_delay_ms.filter(|_| !effect.has_rate);
+            decision.crawl_delay_ms = site_delay.max(effect.delay);
             // The owner's permission lifts the rules. Only the site's files can tell whether a purpose is refused.
             let awaits_site = self.caller.purpose.is_some() && decision.verdict == Verdict::Defer;
             if effect.allow.is_some() && !awaits_site {

@@ -11,9 +11,11 @@ use utoipa::ToSchema;
 
 pub use new_override::{InvalidOverride, NewOverride};
 
+use super::judge::Caller;
 use crate::base::time::{Millis, Moment};
-use crate::formats::robots::{Agent, Pattern};
+use crate::formats::robots::Pattern;
 use crate::formats::url::{Host, Target};
+use crate::formats::usage::Purpose;
 
 /// What an override does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum)]
@@ -27,11 +29,13 @@ pub enum Action {
     Allow = 2,
     /// Replaces the default delay, and lengthens the site's.
     Delay = 3,
+    /// Replaces the site's delay and the one permit at a time with a rate that the owner agreed to.
+    Rate = 4,
 }
 
 /// A stored override.
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Override {
     /// Its id, which decisions cite.
     #[schema(example = 17)]
@@ -45,10 +49,16 @@ pub struct Override {
     pub path: Option<String>,
     /// The agent that it covers. Without one, all.
     pub agent: Option<String>,
+    /// For a `deny`: the one purpose that it forbids. Without one, every visit.
+    pub purpose: Option<Purpose>,
     /// What it does.
     pub action: Action,
     /// The delay that it sets.
     pub delay_ms: Option<i64>,
+    /// For a `rate`: how many permits are granted a second.
+    pub per_second: Option<f64>,
+    /// For a `rate`: how many permits may be out at once.
+    pub concurrency: Option<u32>,
     /// Why it was made.
     #[schema(example = "The owner asked by mail on 3 March")]
     pub note: String,
@@ -74,7 +84,9 @@ struct CompiledOverride {
     path: Option<Pattern>,
     agent: Option<Box<str>>,
     action: Action,
+    purpose: Option<Purpose>,
     delay: Option<Millis>,
+    rate: Option<AgreedRate>,
 }
 
 /// What the overrides say about one URL.
@@ -86,16 +98,34 @@ pub struct Effect {
     pub allow: Option<i64>,
     /// The longest delay set for it.
     pub delay: Option<Millis>,
+    /// Whether an agreed rate replaces the site's delay.
+    pub has_rate: bool,
 }
 
-/// The names under which a host's permits are booked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PaceNames {
-    /// The host itself, or `*.` and the widest domain that a delay override paces as one.
-    pub current: String,
-    /// Every other name that it could have, whose permits and pauses count too. It may have had one before, or have
-    /// one on a replica that knows of a newer override.
-    pub others: Vec<String>,
+/// What the overrides say about the pace of one URL.
+#[derive(Clone, Debug, Default)]
+pub struct PaceOverrides {
+    /// The widest domain whose hosts an override paces as one.
+    pub shared_domain: Option<String>,
+    /// The longest delay that is set for all of the host's visits, and the override that sets it.
+    pub host_delay: Option<SetDelay>,
+    /// The delays that are set for the agent or the path alone.
+    pub narrow_delays: Vec<SetDelay>,
+    /// The lowest rate that covers it.
+    pub rate: Option<AgreedRate>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SetDelay {
+    pub id: i64,
+    pub delay: Millis,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AgreedRate {
+    pub id: i64,
+    pub per_second: f64,
+    pub concurrency: u32,
 }
 
 /// Overrides by host. A look-up costs one probe per label of the host, however many there are.
@@ -113,7 +143,13 @@ impl Overrides {
             path: new.path.as_ref().and_then(|path| Pattern::parse(path.as_bytes())),
             agent: new.agent.as_deref().map(Box::from),
             action: new.action,
+            purpose: new.purpose,
             delay: new.delay_ms,
+            rate: new.per_second.zip(new.concurrency).map(|(per_second, concurrency)| AgreedRate {
+                id: new.id,
+                per_second,
+                concurrency,
+            }),
         };
         Arc::make_mut(self.0.entry(new.host.as_str().into()).or_default()).push(order);
     }
@@ -128,21 +164,22 @@ impl Overrides {
         }
     }
 
-    /// What holds for a URL and agent at `now`. Of several overrides of one kind, the oldest is cited.
+    /// What holds for a URL and caller at `now`. Of several overrides of one kind, the oldest is cited.
     #[inline]
-    pub fn effect(&self, target: &Target<'_>, agent: &Agent, now: Moment) -> Effect {
+    pub fn effect(&self, target: &Target<'_>, caller: &Caller, now: Moment) -> Effect {
         let mut effect = Effect::default();
         if self.0.is_empty() {
             return effect;
         }
         for (_, order) in
-            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, agent))
+            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, caller))
         {
             let oldest = |other: Option<i64>| Some(other.map_or(order.id, |other| other.min(order.id)));
             match order.action {
                 Action::Deny => effect.deny = oldest(effect.deny),
                 Action::Allow => effect.allow = oldest(effect.allow),
                 Action::Delay => effect.delay = effect.delay.max(order.delay),
+                Action::Rate => effect.has_rate = true,
             }
         }
         effect
@@ -151,19 +188,40 @@ impl Overrides {
     /// A `deny` override that covers every URL of a host for every caller. Such a host is not contacted.
     pub fn denying_host(&self, host: &str, now: Moment) -> Option<i64> {
         let denials = self.over(host).map(|(_, one)| one).filter(|one| one.action == Action::Deny && one.holds_at(now));
-        let whole = denials.filter(|one| one.agent.is_none() && one.path.as_ref().is_none_or(Pattern::matches_all));
+        let whole = denials.filter(|one| {
+            one.agent.is_none() && one.purpose.is_none() && one.path.as_ref().is_none_or(Pattern::matches_all)
+        });
         whole.map(|one| one.id).min()
     }
 
-    /// The names under which a host is paced at `now`.
+    /// What holds for the pace of a URL and caller at `now`.
+    pub fn pacing(&self, target: &Target<'_>, caller: &Caller, now: Moment) -> PaceOverrides {
+        let shared_domain = self.shared_domain(target.host(), now).map(str::to_owned);
+        let mut pacing = PaceOverrides { shared_domain, ..PaceOverrides::default() };
+        for (_, order) in
+            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, caller))
+        {
+            if let Some(rate) = order.rate
+                && pacing.rate.is_none_or(|known| rate.per_second < known.per_second)
+            {
+                pacing.rate = Some(rate);
+            }
+            let Some(delay) = order.delay else { continue };
+            if order.path.is_some() || order.agent.is_some() {
+                pacing.narrow_delays.push(SetDelay { id: order.id, delay });
+            } else if pacing.host_delay.is_none_or(|known| delay > known.delay) {
+                pacing.host_delay = Some(SetDelay { id: order.id, delay });
+            }
+        }
+        pacing
+    }
+
+    /// The widest domain, at or above a host, whose hosts count as one at `now`.
     ///
-    /// Paths and agents play no part: a host that was paced under two names could have two permits out.
-    pub fn pace_names(&self, host: &str, now: Moment) -> PaceNames {
-        let shared = |domain| ["*.", domain].concat();
+    /// Paths and agents play no part, since all who wait for a host must stand in one queue.
+    pub fn shared_domain<'h>(&self, host: &'h str, now: Moment) -> Option<&'h str> {
         let widest = self.over(host).filter(|(_, order)| order.joins_hosts() && order.holds_at(now)).last();
-        let current = widest.map_or_else(|| host.to_owned(), |(domain, _)| shared(domain));
-        let all = Host::with_parents(host).map(shared).chain(widest.map(|_| host.to_owned()));
-        PaceNames { others: all.filter(|other| *other != current).collect(), current }
+        widest.map(|(domain, _)| domain)
     }
 
     /// The orders that reach a host, each with the host or domain that it was made for, narrowest first.
@@ -181,13 +239,14 @@ impl CompiledOverride {
     }
 
     fn joins_hosts(&self) -> bool {
-        self.action == Action::Delay && self.subdomains
+        matches!(self.action, Action::Delay | Action::Rate) && self.subdomains
     }
 
     /// A restriction also binds those who fall back on the agent's name; a permission is for that agent alone.
-    fn covers(&self, target: &Target<'_>, agent: &Agent) -> bool {
-        let names = if self.action == Action::Allow { 1 } else { usize::MAX };
-        self.agent.as_deref().is_none_or(|own| agent.names().take(names).any(|name| name == own))
+    fn covers(&self, target: &Target<'_>, caller: &Caller) -> bool {
+        let names = if matches!(self.action, Action::Allow | Action::Rate) { 1 } else { usize::MAX };
+        self.agent.as_deref().is_none_or(|own| caller.agent.names().take(names).any(|name| name == own))
+            && self.purpose.is_none_or(|own| caller.purpose == Some(own))
             && self.path.as_ref().is_none_or(|path| path.matches(target))
     }
 }

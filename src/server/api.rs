@@ -78,7 +78,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(permits::take_permits).service(permits::release_permits);
     routes.service(checks::evaluate_urls).service(pages::read_page);
     routes.service(files::get_robots).service(files::get_raw_robots).service(files::refresh_robots);
-    routes.service(paces::get_pace).service(paces::clear_pace);
+    routes.service(paces::get_pace).service(paces::list_paces).service(paces::clear_pace);
     routes.service(overrides::create_override).service(overrides::create_overrides).service(overrides::list_overrides);
     routes.service(overrides::get_override).service(overrides::end_override);
     routes.service(fetches::list_fetches).service(fetches::get_fetch).service(fetches::get_fetch_body);

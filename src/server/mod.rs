@@ -64,6 +64,11 @@ impl Application {
         let mut registry = Registry::with_prefix("robotsd");
         let service = Arc::new(build_service(settings, lookup, clock, budgets, &mut registry).await?);
         let api = Api::new(service.clone(), access, MemoryBudget::new(budgets.message_bytes), registry);
+        let stopping = service.clone();
+        let stop = async move {
+            stop.await;
+            stopping.stop_waiting_for_turns();
+        };
         let server = bind_api(settings, api, budgets, stop)?;
         Ok(Self { service, server })
     }

@@ -17,7 +17,7 @@ use crate::formats::url::web_url;
 use crate::model::lifetime::LifetimePolicy;
 use crate::server::budgets::Budgets;
 use crate::server::keys::Keys;
-use crate::service::ServiceConfig;
+use crate::service::{PaceBy, PaceConfig, ServiceConfig};
 use crate::store::DatabaseUrl;
 
 /// What a 401 or 403 on robots.txt means.
@@ -104,6 +104,10 @@ pub struct Settings {
     /// Pace for hosts that state none
     #[arg(long, env = "ROBOTSD_DEFAULT_DELAY", default_value = "1s", value_parser = duration::<0, DAY>, value_name = "DURATION")]
     pub default_delay: Millis,
+
+    /// Which hosts share one pace
+    #[arg(long, env = "ROBOTSD_PACE_BY", default_value = "host", value_name = "UNIT")]
+    pace_by: PaceBy,
 
     /// How long history is kept
     #[arg(long, env = "ROBOTSD_RETENTION", default_value = "forever", value_parser = retention, value_name = "DURATION")]
@@ -192,7 +196,7 @@ impl Settings {
     pub(super) fn service_config(&self, budgets: Budgets) -> ServiceConfig {
         ServiceConfig {
             lifetimes: self.lifetimes(),
-            default_delay: self.default_delay,
+            pacing: PaceConfig { default_delay: self.default_delay, pace_by: self.pace_by },
             retention: Some(self.retention).filter(|&retention| retention != FOREVER),
             cache_bytes: self.cache_size,
             max_fetches: budgets.max_fetches,

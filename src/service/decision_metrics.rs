@@ -23,9 +23,15 @@ impl DecisionMetrics {
 
     /// Counts decisions.
     #[inline]
-    pub fn count(&self, decisions: &[Decision]) {
-        for alike in decisions.chunk_by(|a, b| (a.verdict, a.reason) == (b.verdict, b.reason)) {
-            self.0[alike[0].verdict as usize][alike[0].reason as usize].inc_by(alike.len() as u64);
+    pub fn count<'a>(&self, decisions: impl IntoIterator<Item = &'a Decision>) {
+        // All workers write these counters, so a run of like decisions is added at once.
+        let mut kinds = decisions.into_iter().map(|decision| (decision.verdict, decision.reason)).peekable();
+        while let Some((verdict, reason)) = kinds.next() {
+            let mut run = 1;
+            while kinds.next_if_eq(&(verdict, reason)).is_some() {
+                run += 1;
+            }
+            self.0[verdict as usize][reason as usize].inc_by(run);
         }
     }
 }

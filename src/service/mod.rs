@@ -11,6 +11,7 @@ mod follower;
 pub mod history;
 mod overrides;
 mod pacer;
+mod paces;
 mod pages;
 mod permits;
 mod slices;
@@ -26,6 +27,8 @@ use tokio::task::JoinSet;
 pub use changes::{ChangeView, FeedStart};
 pub use error::ServiceError;
 pub use files::SiteFiles;
+pub use pacer::{PaceBy, PaceConfig};
+pub use paces::PaceView;
 pub use pages::{Page, PageResult};
 pub use permits::PermitOptions;
 
@@ -43,7 +46,7 @@ use pacer::Pacer;
 /// The operator's choices, and the budgets that the service keeps within.
 pub struct ServiceConfig {
     pub lifetimes: LifetimePolicy,
-    pub default_delay: Millis,
+    pub pacing: PaceConfig,
     /// How long history is kept, unless that is for ever.
     pub retention: Option<Millis>,
     pub cache_bytes: u64,
@@ -86,7 +89,7 @@ impl Service {
         let follower = ChangeFollower::load(store.clone(), cache.clone(), clock.clone()).await?;
         Ok(Self {
             decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), config.waiting_bytes),
-            pacer: Pacer::new(store.clone(), config.default_delay),
+            pacer: Pacer::new(&store, config.pacing, registry),
             decisions: DecisionMetrics::new(registry),
             store,
             cache,

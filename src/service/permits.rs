@@ -2,52 +2,84 @@
 
 use std::time::Duration;
 
+use super::pacer::PermitCall;
 use super::{Service, ServiceError};
-use crate::base::time::{Millis, Moment};
-use crate::formats::url::Host;
+use crate::base::time::Millis;
 use crate::model::decision::Unavailable;
 use crate::model::judge::Caller;
-use crate::model::pace::{Ledger, Released, Report};
+use crate::model::pace::{Release, ReleaseOutcome};
 use crate::model::permit::{Eligibility, PermitAnswer};
+
+/// How long a waiting call waits for a file that has expired or left the cache meanwhile. Past this it is `pending`.
+const RELOAD_WAIT: Duration = Duration::from_secs(1);
 
 pub struct PermitOptions {
     pub lease: Millis,
     /// How long to wait for uncached origins.
     pub file_wait: Option<Duration>,
+    /// How long to wait, after that, for a host's turn.
+    pub turn_wait: Duration,
+    /// The name of the caller's API key.
+    pub key: Option<String>,
+    /// The URL is part of a page that a browser is loading, so the default delay does not apply to it.
+    pub subresource: bool,
 }
 
 impl Service {
-    /// Gives a permit to each host's first allowed URL, if its turn has come.
+    /// Gives a permit to each host's first allowed URL whose turn has come. If there is none, it waits for one.
     ///
     /// `reserve` is told how many bytes the answer can take before anything is granted, and may refuse the call.
+    /// A call that is dropped takes no permit.
     pub async fn take_permits(
         &self,
         caller: &Caller,
         urls: &[impl AsRef<str>],
         options: PermitOptions,
         reserve: impl FnOnce(usize) -> Result<(), Unavailable>,
-    ) -> Result<Vec<PermitAnswer>, ServiceError> {
-        let judged: Vec<Eligibility> =
-            self.decider.decide_all(caller, urls, self.wait_or_default(options.file_wait)).await;
+    ) -> Result<Vec<PermitAnswer>, Unavailable> {
+        let file_wait = self.wait_or_default(options.file_wait);
+        let mut judged: Vec<Eligibility> = self.decider.decide_all(caller, urls, file_wait).await;
         reserve(judged.iter().map(Eligibility::max_answer_bytes).sum())?;
-        let answers = self.pacer.grant(&caller.agent, judged, options.lease).await;
-        self.decisions.count(&answers.iter().cloned().map(Into::into).collect::<Vec<_>>());
+
+        let mut call = PermitCall::new(&self.pacer, caller, &options);
+        while call.ask(&judged).await {
+            call.wait().await;
+            self.judge_again(caller, &mut judged).await;
+        }
+        let answers = call.answer(judged);
+        self.decisions.count(answers.iter().map(PermitAnswer::decision));
         Ok(answers)
     }
 
-    pub async fn release_permits(&self, permits: Vec<(&str, Report)>) -> Result<Vec<Released>, ServiceError> {
-        Ok(self.pacer.release(permits).await?)
+    /// [`Self::take_permits`] for one URL.
+    pub async fn take_permit(&self, caller: &Caller, url: &str, options: PermitOptions) -> PermitAnswer {
+        match self.take_permits(caller, &[url], options, |_| Ok(())).await {
+            Ok(mut answers) => answers.remove(0),
+            Err(unavailable) => PermitAnswer::Refused(unavailable.into()),
+        }
     }
 
-    pub async fn pace(&self, host: &Host) -> Result<(String, Ledger, Moment), ServiceError> {
-        let key = self.follower.overrides().pace_names(host.as_str(), self.clock.now()).current;
-        let (ledger, now) = self.pacer.ledger(&key).await?;
-        Ok((key, ledger, now))
+    /// Ends permits in the name of the API key `key`. After a failure it is safe to send them all again.
+    pub async fn release_permits(
+        &self,
+        releases: &[Release],
+        key: Option<&str>,
+    ) -> Result<Vec<ReleaseOutcome>, ServiceError> {
+        Ok(self.pacer.release(releases, key).await?)
     }
 
-    pub async fn clear_pace(&self, host: &Host, by: Option<&str>) -> Result<(), ServiceError> {
-        self.pacer.clear(self.follower.overrides().pace_names(host.as_str(), self.clock.now())).await?;
-        tracing::info!(host = host.as_str(), by, "cleared a pace");
-        Ok(())
+    /// Has every call that waits for a turn return, so that the service can stop.
+    pub fn stop_waiting_for_turns(&self) {
+        self.pacer.stop_waiting();
+    }
+
+    /// A file or an override may have changed while the call waited.
+    async fn judge_again(&self, caller: &Caller, judged: &mut [Eligibility]) {
+        let urls: Vec<String> = judged.iter().filter_map(Eligibility::url).collect();
+        let fresh: Vec<Eligibility> = self.decider.decide_all(caller, &urls, RELOAD_WAIT).await;
+        let waiting = judged.iter_mut().filter(|eligibility| matches!(eligibility, Eligibility::Eligible(_)));
+        for (old, new) in waiting.zip(fresh) {
+            *old = new;
+        }
     }
 }

@@ -1,10 +1,10 @@
-//! Lets concurrent callers share one transaction.
+//! Group commit: lets concurrent callers share one transaction.
 
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::{Store, StoreError};
+use super::{RUNTIME, Store, StoreError};
 
 type Reply<Out> = oneshot::Sender<Out>;
 
@@ -24,7 +24,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         let (queue, mut waiting) = mpsc::unbounded_channel::<(In, Reply<Out>)>();
         let (store, lanes) = (store.clone(), Arc::new(Semaphore::new(1)));
         let batcher = Self { queue, lanes: lanes.clone() };
-        tokio::spawn(async move {
+        RUNTIME.spawn(async move {
             while let (lane, Some(first)) = (lanes.clone().acquire_owned().await, waiting.recv().await) {
                 let (mut items, mut replies, mut weight) = (Vec::new(), Vec::new(), 0);
                 let mut next = Some(first);

@@ -12,6 +12,7 @@ mod health;
 mod locks;
 mod overrides;
 mod paces;
+mod pipeline;
 mod query;
 mod recording;
 mod retention;
@@ -39,11 +40,12 @@ pub use database_url::DatabaseUrl;
 pub use fetch_lists::{FetchFilter, FetchScope, Order, Position};
 pub use fetches::RecordWithBody;
 pub use overrides::OverrideFilter;
-pub use paces::PaceRow;
+pub use paces::{IfLocked, PaceSnapshot, PaceWrite};
 pub use recording::NewFetch;
 
 use crate::model::decision::Unavailable;
 use connect::Backend;
+use pipeline::IdleConnections;
 use query::Query;
 use transaction::{Mode, Tx};
 
@@ -74,6 +76,7 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     backend: Backend,
+    idle_connections: IdleConnections,
     /// Whether the last poll of the change log failed. While it is set, other work is refused without waiting.
     down: AtomicBool,
     failures: Counter,
@@ -87,7 +90,13 @@ impl Store {
         let failures = Counter::default();
         registry.register("store_failures", "Database transactions that failed", failures.clone());
         let backend = Backend::open(url).await?;
-        Ok(Self(Arc::new(Shared { backend, down: AtomicBool::new(false), failures, large_reads: Semaphore::new(8) })))
+        Ok(Self(Arc::new(Shared {
+            backend,
+            idle_connections: IdleConnections::default(),
+            down: AtomicBool::new(false),
+            failures,
+            large_reads: Semaphore::new(8),
+        })))
     }
 
     /// Whether the database is known to be unreachable.
@@ -96,12 +105,13 @@ impl Store {
     }
 
     /// Whether other replicas may be using the database.
-    fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         matches!(self.0.backend, Backend::Postgres(_))
     }
 
     /// Closes every connection, which leaves a SQLite database whole in its one file.
     pub async fn close(&self) {
+        self.0.idle_connections.clear();
         if let Err(error) = within(CLOSING, self.0.backend.close()).await {
             tracing::warn!(%error, "the database was not closed; keep any -wal file beside it");
         }
@@ -113,30 +123,41 @@ impl Store {
         T: Send + 'static,
         F: for<'t> FnOnce(&'t mut Tx) -> BoxFuture<'t, sqlx::Result<T>> + Send + 'static,
     {
-        if mode != Mode::Poll && self.is_down() {
-            return Err(StoreError);
-        }
-        let shared = self.0.clone();
+        let store = self.clone();
         let task = RUNTIME.spawn(async move {
             let whole = async {
-                let mut tx = Tx::begin(&shared.backend, mode).await?;
+                let mut tx = Tx::begin(&store.0.backend, mode).await?;
                 let value = work(&mut tx).await?;
                 tx.commit().await.map(|()| value)
             };
-            let result = within(mode.deadline(), whole).await;
-            let was_down = mode == Mode::Poll && shared.down.swap(result.is_err(), Ordering::Relaxed);
-            match (&result, was_down) {
-                (Err(sqlx::Error::PoolClosed), _) => {}
-                (Err(error), false) => tracing::error!(%error, "a database transaction failed"),
-                (Ok(_), true) => tracing::info!("the database is back"),
-                _ => {}
-            }
-            result.map_err(|_| {
-                shared.failures.inc();
-                StoreError
-            })
+            store.within_deadline(mode, whole).await
         });
         task.await.unwrap_or(Err(StoreError))
+    }
+
+    /// Runs a transaction or a step of one, and logs and counts its failure.
+    async fn within_deadline<T>(
+        &self,
+        mode: Mode,
+        work: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T, StoreError> {
+        if mode != Mode::Poll && self.is_down() {
+            return Err(StoreError);
+        }
+        let result = within(mode.deadline(), work).await;
+        let was_down = mode == Mode::Poll && self.0.down.swap(result.is_err(), Ordering::Relaxed);
+        match (&result, was_down) {
+            (Err(sqlx::Error::PoolClosed), _) => {}
+            (Err(error), false) => tracing::error!(%error, "a database transaction failed"),
+            (Ok(_), true) => tracing::info!("the database is back"),
+            _ => {}
+        }
+        result.map_err(|_| {
+            // Whatever broke this connection may have killed the idle ones without a word.
+            self.0.idle_connections.clear();
+            self.0.failures.inc();
+            StoreError
+        })
     }
 }
 

@@ -5,24 +5,28 @@ use super::{Mode, Query, Store, StoreError, Tx};
 use crate::base::time::Moment;
 use crate::model::overrides::{Action, Override};
 
-const COLUMNS: &str =
-    "id, host, subdomains, path, agent, action, delay_ms, note, created_at, created_by, expires_at, ended_at, ended_by";
+const COLUMNS: &str = "id, host, subdomains, path, agent, purpose, action, delay_ms, per_1000_seconds, concurrency, note, \
+    created_at, created_by, expires_at, ended_at, ended_by";
 
-type OverrideRow = (
-    i64,
-    String,
-    i16,
-    Option<String>,
-    Option<String>,
-    Action,
-    Option<i64>,
-    String,
-    Moment,
-    Option<String>,
-    Option<Moment>,
-    Option<Moment>,
-    Option<String>,
-);
+#[derive(sqlx::FromRow)]
+struct OverrideRow {
+    id: i64,
+    host: String,
+    subdomains: i16,
+    path: Option<String>,
+    agent: Option<String>,
+    purpose: Option<String>,
+    action: Action,
+    delay_ms: Option<i64>,
+    per_1000_seconds: Option<i64>,
+    concurrency: Option<i64>,
+    note: String,
+    created_at: Moment,
+    created_by: Option<String>,
+    expires_at: Option<Moment>,
+    ended_at: Option<Moment>,
+    ended_by: Option<String>,
+}
 
 /// Which overrides to list.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +48,7 @@ impl Store {
                 new.iter_mut().zip(ids).for_each(|(new, id)| (new.id, new.created_at) = (id, now));
                 let query = Query::new(
                     "INSERT INTO overrides (id, host, subdomains, path, agent, action, delay_ms, note, created_at,
-                                            created_by, expires_at)
+                                            created_by, expires_at, purpose, per_1000_seconds, concurrency)
                      SELECT * FROM {batch}",
                 )
                 .ints("id", new.iter().map(|new| new.id))
@@ -57,7 +61,10 @@ impl Store {
                 .texts("note", new.iter().map(|new| &*new.note))
                 .ints("created_at", new.iter().map(|new| new.created_at.0))
                 .texts("created_by", new.iter().map(|new| new.created_by.as_deref()))
-                .ints("expires_at", new.iter().map(|new| Some(new.expires_at?.0)));
+                .ints("expires_at", new.iter().map(|new| Some(new.expires_at?.0)))
+                .texts("purpose", new.iter().map(|new| new.purpose.map(<&str>::from)))
+                .ints("per_1000_seconds", new.iter().map(|new| Some((new.per_second? * 1000.0).round() as i64)))
+                .ints("concurrency", new.iter().map(|new| new.concurrency.map(i64::from)));
                 tx.run(query).await?;
                 let created = |new: &Override| Change::new(new.created_at, Event::OverrideCreated, new.id, None);
                 changes::append(tx, &new.iter().map(created).collect::<Vec<_>>()).await?;
@@ -134,25 +141,31 @@ pub(super) async fn by_ids(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<Vec<Overr
 }
 
 async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Override>> {
-    let overrides = tx.all::<OverrideRow>(query).await?.into_iter().map(|row| {
-        let (id, host, subdomains, path, agent, action, delay_ms, note, ..) = row;
-        let (.., created_at, created_by, expires_at, ended_at, ended_by) = row;
-        let subdomains = subdomains != 0;
-        Override {
-            id,
-            host,
-            subdomains,
-            path,
-            agent,
-            action,
-            delay_ms,
-            note,
-            created_at,
-            created_by,
-            expires_at,
-            ended_at,
-            ended_by,
-        }
-    });
-    Ok(overrides.collect())
+    tx.all::<OverrideRow>(query).await?.into_iter().map(Override::try_from).collect()
+}
+
+impl TryFrom<OverrideRow> for Override {
+    type Error = sqlx::Error;
+
+    fn try_from(row: OverrideRow) -> sqlx::Result<Self> {
+        let purpose = row.purpose.as_deref().map(str::parse).transpose();
+        Ok(Self {
+            id: row.id,
+            host: row.host,
+            subdomains: row.subdomains != 0,
+            path: row.path,
+            agent: row.agent,
+            purpose: purpose.map_err(|error| sqlx::Error::Decode(Box::new(error)))?,
+            action: row.action,
+            delay_ms: row.delay_ms,
+            per_second: row.per_1000_seconds.map(|count| count as f64 / 1000.0),
+            concurrency: row.concurrency.map(|count| count as u32),
+            note: row.note,
+            created_at: row.created_at,
+            created_by: row.created_by,
+            expires_at: row.expires_at,
+            ended_at: row.ended_at,
+            ended_by: row.ended_by,
+        })
+    }
 }

@@ -1,62 +1,114 @@
-//! The pacing state of hosts, changed by compare-and-swap.
+//! The pacing state of hosts, which a transaction locks, changes and writes back.
 
-use foldhash::{HashMap, HashSet};
-
+use super::pipeline::Pipeline;
 use super::{Mode, Query, Store, StoreError, Tx};
 use crate::base::time::Moment;
+use crate::model::pace::{PaceCondition, PaceState, PermitEvent, StoredPace};
 
-/// A host's new state.
-#[derive(Debug)]
-pub struct PaceRow {
-    /// The host.
-    pub host: String,
-    /// Its state, which the store does not look into.
-    pub ledger: String,
-    /// When the row may be swept.
-    pub idle_at: Moment,
+/// What to do about a row that another transaction has locked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfLocked {
+    Skip,
+    Wait,
 }
 
-/// The stored state of some hosts, and the database's time after it was read.
-type Snapshot = (HashMap<String, String>, Moment);
+/// Some hosts' rows. A host that is in neither list has none.
+#[derive(Debug, Default)]
+pub struct PaceSnapshot {
+    pub rows: Vec<StoredPace>,
+    /// The keys of rows that another transaction holds or has just deleted.
+    pub skipped: Vec<String>,
+    /// The database's time after the rows were read.
+    pub now: Moment,
+}
+
+pub struct PaceWrite<'a> {
+    pub key: &'a str,
+    pub state: &'a PaceState,
+    /// Whether the host had no row to lock.
+    pub is_new: bool,
+}
+
+/// Holds the locks of some hosts' rows.
+pub struct PaceTransaction {
+    store: Store,
+    pipeline: Pipeline,
+}
+
+/// A row of `paces` or, with only `now`, the reading of the clock that each query here ends with.
+#[derive(sqlx::FromRow)]
+struct PaceRow {
+    host: Option<String>,
+    ledger: Option<String>,
+    paused_until: Option<Moment>,
+    now: Option<Moment>,
+}
+
+fn with_clock(select: &str) -> Query {
+    Query::new(format!(
+        "SELECT *, CAST(NULL AS BIGINT) AS now FROM ({select}) AS found UNION ALL SELECT NULL, NULL, NULL, {{now}}"
+    ))
+}
+
+impl FromIterator<PaceRow> for PaceSnapshot {
+    fn from_iter<I: IntoIterator<Item = PaceRow>>(rows: I) -> Self {
+        let mut snapshot = Self::default();
+        for row in rows {
+            match (row.host, row.ledger) {
+                (Some(key), Some(json)) => {
+                    snapshot.rows.push(StoredPace { key, json, paused_until: row.paused_until.unwrap_or_default() });
+                }
+                (Some(key), None) => snapshot.skipped.push(key),
+                (None, _) => snapshot.now = row.now.unwrap_or_default(),
+            }
+        }
+        snapshot
+    }
+}
 
 impl Store {
-    /// Reads the state of `hosts`.
-    pub async fn paces(&self, hosts: Vec<String>) -> Result<Snapshot, StoreError> {
-        self.transact(Mode::Read, |tx| Box::pin(async move { Ok(read(tx, &hosts).await?.0) })).await
+    /// Locks and reads the rows of `keys`. All transactions lock in one order, so none can deadlock.
+    pub(crate) async fn lock_paces(
+        &self,
+        keys: impl IntoIterator<Item = &str>,
+        if_locked: IfLocked,
+    ) -> Result<(PaceTransaction, PaceSnapshot), StoreError> {
+        let lock = match if_locked {
+            IfLocked::Skip => "{skip_locked}",
+            IfLocked::Wait => "{lock}",
+        };
+        let query = with_clock(&format!(
+            "SELECT host, (SELECT ledger FROM paces l WHERE l.host = p.host {lock}) AS ledger, paused_until
+             FROM paces p WHERE host {{among host}} ORDER BY host"
+        ));
+        let begin = Pipeline::begin::<PaceRow>(&self.0.backend, &self.0.idle_connections, query.texts("host", keys));
+        let (pipeline, rows) = self.within_deadline(Mode::Write, begin).await?;
+        Ok((PaceTransaction { store: self.clone(), pipeline }, rows.into_iter().collect()))
     }
 
-    /// Reads the state of `hosts` and writes what `change` makes of it, all in one transaction.
-    ///
-    /// Also returns the hosts that another replica wrote in between. Their new rows were not stored.
-    pub async fn change_paces<T: Send + 'static>(
+    pub(crate) async fn paces(&self, keys: impl IntoIterator<Item = &str>) -> Result<PaceSnapshot, StoreError> {
+        let query = with_clock("SELECT host, ledger, paused_until FROM paces WHERE host {among host}");
+        let query = query.texts("host", keys);
+        self.transact(Mode::Read, |tx| Box::pin(read(tx, query))).await
+    }
+
+    /// Up to `limit` rows in a condition, in the order of their keys from past `after`.
+    pub(crate) async fn paces_in(
         &self,
-        hosts: Vec<String>,
-        change: impl FnOnce(Snapshot) -> (Vec<PaceRow>, T) + Send + 'static,
-    ) -> Result<(T, HashSet<String>), StoreError> {
-        self.transact(Mode::Write, |tx| {
-            Box::pin(async move {
-                let (snapshot, versions) = read(tx, &hosts).await?;
-                let (mut rows, result) = change(snapshot);
-                // Overlapping batches would deadlock unless all lock their rows in one order.
-                rows.sort_unstable_by(|a, b| a.host.cmp(&b.host));
-                let query = Query::new(
-                    "INSERT INTO paces (host, version, prior, idle_at, ledger)
-                     SELECT host, $1, prior, idle_at, ledger FROM {batch} WHERE true
-                     ON CONFLICT (host) DO UPDATE
-                     SET version = excluded.version, prior = excluded.prior, idle_at = excluded.idle_at, ledger = excluded.ledger
-                     WHERE paces.version = excluded.prior
-                     RETURNING host",
-                )
-                .int(fastrand::i64(1..))
-                .texts("host", rows.iter().map(|row| &*row.host))
-                .ints("prior", rows.iter().map(|row| versions.get(&row.host).copied().unwrap_or(0)))
-                .ints("idle_at", rows.iter().map(|row| row.idle_at.0))
-                .texts("ledger", rows.iter().map(|row| &*row.ledger));
-                let written: HashSet<String> = tx.all::<(String,)>(query).await?.into_iter().map(|(host,)| host).collect();
-                Ok((result, rows.into_iter().map(|row| row.host).filter(|host| !written.contains(host)).collect()))
-            })
-        })
-        .await
+        condition: PaceCondition,
+        after: &str,
+        limit: usize,
+    ) -> Result<PaceSnapshot, StoreError> {
+        let test = match condition {
+            PaceCondition::Paused => "paused_until > {now}",
+            PaceCondition::Held => "held_until > {now}",
+            PaceCondition::Waiting => "awaited_until > {now}",
+            PaceCondition::Failing => "failures > 0",
+        };
+        let select =
+            format!("SELECT host, ledger, paused_until FROM paces WHERE host > $1 AND {test} ORDER BY host LIMIT $2");
+        let query = with_clock(&select).text(after).int(limit as i64);
+        self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
 
     /// Deletes up to `limit` idle paces and as many claims left by dead replicas, and returns the larger count.
@@ -85,13 +137,41 @@ impl Store {
     }
 }
 
-async fn read(tx: &mut Tx, hosts: &[String]) -> sqlx::Result<(Snapshot, HashMap<String, i64>)> {
-    // The row without a host carries the time, which saves a round trip.
-    let query =
-        Query::new("SELECT host, version, ledger FROM paces WHERE host {among host} UNION ALL SELECT '', {now}, ''");
-    let mut rows = tx.all::<(String, i64, String)>(query.texts("host", hosts.iter().map(String::as_str))).await?;
-    let clock = rows.iter().position(|(host, ..)| host.is_empty()).ok_or(sqlx::Error::RowNotFound)?;
-    let now = Moment(rows.swap_remove(clock).1);
-    let versions = rows.iter().map(|(host, version, _)| (host.clone(), *version)).collect();
-    Ok(((rows.into_iter().map(|(host, _, ledger)| (host, ledger)).collect(), now), versions))
+async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<PaceSnapshot> {
+    Ok(tx.all::<PaceRow>(query).await?.into_iter().collect())
+}
+
+impl PaceTransaction {
+    /// Writes the rows and the events together. Returns false, with nothing written, if another transaction has
+    /// meanwhile made one of the new rows.
+    pub(crate) async fn commit(self, mut rows: Vec<PaceWrite<'_>>, events: &[PermitEvent]) -> Result<bool, StoreError> {
+        // Two transactions that make the same rows would deadlock unless both keep to one order.
+        rows.sort_unstable_by_key(|row| row.key);
+        let (new, locked): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.is_new);
+        let replace = "ON CONFLICT (host) DO UPDATE SET ledger = excluded.ledger, idle_at = excluded.idle_at,
+            paused_until = excluded.paused_until, held_until = excluded.held_until,
+            awaited_until = excluded.awaited_until, failures = excluded.failures";
+        let mut writes = vec![insert(&new, ""), insert(&locked, replace)];
+        if !events.is_empty() {
+            let json = serde_json::to_string(events).expect("events are plain data");
+            writes.push(Query::new("INSERT INTO permit_journal (events) VALUES ($1)").text(json.as_str()));
+        }
+        self.store.within_deadline(Mode::Write, self.pipeline.commit(&self.store.0.idle_connections, writes)).await
+    }
+}
+
+fn insert(rows: &[PaceWrite<'_>], on_conflict: &str) -> Query {
+    let states = || rows.iter().map(|row| row.state);
+    let json: Vec<String> = states().map(PaceState::to_json).collect();
+    Query::new(format!(
+        "INSERT INTO paces (host, ledger, idle_at, paused_until, held_until, awaited_until, failures)
+         SELECT * FROM {{batch}} WHERE true {on_conflict}"
+    ))
+    .texts("host", rows.iter().map(|row| row.key))
+    .texts("ledger", json.iter().map(String::as_str))
+    .ints("idle_at", states().map(|state| state.idle_at().0))
+    .ints("paused_until", states().map(|state| state.pause.until.0))
+    .ints("held_until", states().map(|state| state.schedule.held_until().0))
+    .ints("awaited_until", states().map(|state| state.queue.empty_at().0))
+    .ints("failures", states().map(|state| i64::from(state.pause.consecutive_failures)))
 }

@@ -6,7 +6,10 @@
 //!   saw a table nearly empty, it would compare each of its rows with each of the batch's
 //! - `{response}`: joins to a fetch `f` its response `r`, in a form that Postgres cannot turn around in that way
 //! - `{now}`: the database's clock in milliseconds
+//! - `{lock}`: locks the selected rows
 //! - `{skip_locked}`: locks the selected rows, leaving out those that are locked already
+
+mod literal;
 
 use serde::Serialize;
 use sqlx::Arguments;
@@ -133,6 +136,7 @@ impl Query {
             .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${rows})) AS w"))
             .replace("{response}", "JOIN responses r ON r.id = f.response_id")
             .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
+            .replace("{lock}", "")
             .replace("{skip_locked}", "");
         add_values!(arguments, self.values);
         if let Some((_, first)) = self.columns.first() {
@@ -155,16 +159,38 @@ impl Query {
         Ok((text, arguments))
     }
 
-    pub fn for_postgres(self) -> sqlx::Result<(String, PgArguments)> {
-        let mut arguments = PgArguments::default();
+    /// The text in Postgres's dialect. The columns are the parameters that follow the values.
+    fn postgres_text(&self) -> String {
         let arrays: Vec<_> = (1..=self.columns.len()).map(|at| format!("${}", self.values.len() + at)).collect();
         let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
-        let text = self
-            .with_key_tests(|at, _| format!("= ANY ({})", arrays[at]))
+        self.with_key_tests(|at, _| format!("= ANY ({})", arrays[at]))
             .replace("{batch}", &format!("unnest({}) AS w({})", arrays.join(", "), names.join(", ")))
             .replace("{response}", "CROSS JOIN LATERAL (SELECT * FROM responses WHERE id = f.response_id OFFSET 0) r")
             .replace("{now}", "(date_part('epoch', clock_timestamp()) * 1000)::bigint")
-            .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED");
+            .replace("{lock}", "FOR UPDATE")
+            .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED")
+    }
+
+    /// The statement with a literal in place of each parameter, so that several can be sent at once.
+    pub fn for_postgres_as_text(&self) -> String {
+        let template = self.postgres_text();
+        let mut pieces = template.split('$');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let rest = piece.trim_start_matches(|digit: char| digit.is_ascii_digit());
+            let number: usize = piece[..piece.len() - rest.len()].parse().expect("each $ starts a parameter");
+            text += &match self.values.get(number - 1) {
+                Some(value) => literal::of_value(value),
+                None => literal::of_column(&self.columns[number - 1 - self.values.len()].1),
+            };
+            text += rest;
+        }
+        text
+    }
+
+    pub fn for_postgres(self) -> sqlx::Result<(String, PgArguments)> {
+        let mut arguments = PgArguments::default();
+        let text = self.postgres_text();
         add_values!(arguments, self.values);
         for (_, column) in self.columns {
             match column {

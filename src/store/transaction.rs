@@ -14,6 +14,10 @@ use super::connect::{Backend, POSTGRES_WRITERS};
 /// SQLite's rows are read in chunks: freeing them while its thread makes more has both wait for one lock.
 pub(super) const ROWS_AT_ONCE: usize = 1024;
 
+/// With `synchronous_commit = off`, a crash would lose what callers have been told. Stricter values stay as they are.
+pub(super) const DURABLE_COMMIT: &str =
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+
 /// What a transaction is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -51,14 +55,14 @@ impl Mode {
 
     /// The server keeps the deadline too, so that a frozen replica cannot hold locks for the others.
     fn begin_postgres(self) -> String {
-        let (begin, seconds) = (
-            match self {
-                Self::Poll | Self::Read | Self::Scan => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-                Self::Write | Self::Bulk | Self::Schema => "BEGIN ISOLATION LEVEL READ COMMITTED",
-                Self::Volatile => "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off",
-            },
-            self.deadline().as_secs(),
-        );
+        let seconds = self.deadline().as_secs();
+        let begin = match self {
+            Self::Poll | Self::Read | Self::Scan => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(),
+            Self::Write | Self::Bulk | Self::Schema => {
+                format!("BEGIN ISOLATION LEVEL READ COMMITTED; {DURABLE_COMMIT}")
+            }
+            Self::Volatile => "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off".into(),
+        };
         // Every join is a batch of keys against an index; statistics of a fast-growing table would suggest otherwise.
         format!(
             "{begin}; SET LOCAL statement_timeout = '{seconds}s'; \

@@ -199,8 +199,8 @@ async fn a_kill_during_the_first_migration_leaves_a_database_that_opens() {
 #[ignore = "needs Postgres"]
 async fn permits_go_on_when_the_statistics_date_from_an_idle_night() {
     let (site, service) = (Site::new(""), Service::on(Database::postgres().await, &[]).await);
-    let busy_day = "INSERT INTO paces SELECT n || '.localhost', 1, 0, 9e12, '{}' FROM generate_series(1, 200000) n";
-    let last_row = "INSERT INTO paces VALUES ('last.localhost', 1, 0, 9e12, '{}')";
+    let busy_day = "INSERT INTO paces SELECT n || '.localhost', 9e12, '{}' FROM generate_series(1, 200000) n";
+    let last_row = "INSERT INTO paces VALUES ('last.localhost', 9e12, '{}')";
     let (sweep, unattended) =
         ("DELETE FROM paces WHERE host <> 'last.localhost'", "ALTER TABLE paces SET (autovacuum_enabled = off)");
     for statement in [unattended, busy_day, last_row, sweep, "VACUUM ANALYZE paces", busy_day] {

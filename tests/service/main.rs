@@ -25,4 +25,5 @@ mod requests;
 mod retention;
 mod revalidation;
 mod running;
+mod turns;
 mod upstream_proxy;

@@ -69,7 +69,7 @@ async fn the_reply_names_unknown_repeated_and_late_releases_and_the_holder_stays
     let (a, b) = Service::pair(&[]).await;
     let old = a.results("/v1/permits", json!({"urls": [site.origin], "lease_ms": 0})).await[0]["permit"].take();
     assert_has!(b.permit(&site.origin).await, {"verdict": "allow"});
-    let forged = format!("1-2@{}", site.host);
+    let forged = format!("1-2-3@{}", site.host);
     assert_has!(
         a.release(json!([{"permit": old}, {"permit": old, "status": 429}, {"permit": forged}, {"permit": "\0"}])).await,
         [{"outcome": "late"}, {"outcome": "repeated"}, {"outcome": "unknown"}, {"outcome": "unknown"}]
@@ -129,15 +129,136 @@ async fn a_file_that_changes_while_a_batch_waits_gives_no_permit() {
     assert_has!(tokio::join!(batch, change).0, [{"allowed": false}, {"reason": "pending"}]);
 }
 
+/// Makes the next `count` commits of permits stall after the database's clock was read.
+async fn stall_commits(service: &Service, count: u32, seconds: f64) {
+    let script = format!(
+        "CREATE SEQUENCE stalls;
+         CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS
+             'BEGIN IF nextval(''stalls'') <= {count} THEN PERFORM pg_sleep({seconds}); END IF; RETURN NEW; END';
+         CREATE TRIGGER stall BEFORE INSERT ON permit_journal FOR EACH ROW EXECUTE FUNCTION stall()"
+    );
+    service.database.execute(&script).await;
+}
+
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn a_slow_commit_shortens_the_lease_and_one_that_ran_out_is_not_handed_out() {
-    let (site, service) =
-        (Site::new("User-agent: *\nCrawl-delay: 0"), Service::on(Database::postgres().await, &[]).await);
-    let slow =
-        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.4); RETURN NEW; END';
-                CREATE TRIGGER slow BEFORE INSERT ON paces FOR EACH ROW EXECUTE FUNCTION slow()";
-    service.database.execute(slow).await;
-    assert_has!(service.results("/v1/permits", json!({"urls": [site.origin], "lease_ms": 300})).await, [{"reason": "paced"}]);
-    assert!(service.permit(&site.origin).await["lease_ms"].as_i64().unwrap() <= 29_600);
+async fn a_slow_commit_shortens_the_lease() {
+    let site = Site::new("");
+    let service = Service::on(Database::postgres().await, &[]).await;
+    stall_commits(&service, 1, 0.6).await;
+    assert!(service.permit(&site.origin).await["lease_ms"].as_i64().unwrap() <= 29_650);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_stalled_commit_never_brings_two_permits_without_a_lease_closer_than_the_delay() {
+    let site = Site::new("User-agent: *\nCrawl-delay: 1");
+    let service = Service::on(Database::postgres().await, &[]).await;
+    stall_commits(&service, 1, 0.9).await;
+    let ask = async || {
+        let request = json!({"urls": [site.origin], "lease_ms": 0, "turn_wait_ms": 20_000});
+        assert_has!(service.results("/v1/permits", request).await, [{"verdict": "allow", "lease_ms": 0}]);
+        Instant::now()
+    };
+    let first = ask().await;
+    assert!(ask().await - first >= Duration::from_secs(1));
+}
+
+#[tokio::test]
+async fn www_and_the_bare_name_share_a_pace_and_so_may_a_whole_domain() {
+    let site = Site::new("");
+    let url = |prefix: &str| format!("http://{prefix}{}:{}/", site.host, site.port);
+    for (pace_by, blog) in [("host", "allow"), ("domain", "defer")] {
+        let service = Service::start(&[("pace_by", pace_by)]).await;
+        let decisions =
+            [service.permit(&url("www.")).await, service.permit(&url("")).await, service.permit(&url("blog.")).await];
+        assert_has!(json!(decisions), [{"verdict": "allow"}, {"reason": "paced"}, {"verdict": blog}]);
+    }
+}
+
+#[tokio::test]
+async fn three_failures_pause_a_host_which_is_then_listed_logged_and_counted() {
+    let site = Site::new("User-agent: *\nCrawl-delay: 0\n");
+    let service = Service::start(&[]).await;
+    service.permit(&site.other_host(1, "/")).await;
+    for mut release in [json!({"status": 502}), json!({"failed": true}), json!({"status": 504})] {
+        release["permit"] = service.permit(&site.origin).await["permit"].take();
+        assert_has!(service.release(json!([release])).await, [{"outcome": "released"}]);
+    }
+    assert!(service.permit(&site.origin).await["paused_until"].is_string());
+    let listed = async |state| service.get("/v1/paces", &[("state", state)]).await.json()["items"].take();
+    assert_has!(listed("paused").await, [{"host": site.host, "pause_status": 504, "failures": 3}]);
+    assert_has!(listed("failing").await, [{"host": site.host}]);
+    assert_has!(listed("held").await, [{"host": format!("n1-{}", site.host), "permits_out": 1}]);
+    assert_has!(listed("waiting").await, []);
+    service.get("/v1/paces", &[("state", "slow")]).await.is_problem(400, "paused");
+    assert!(service.log().contains("paused a host"));
+    assert_eq!(service.metric("permits_total").await, 4);
+    assert_eq!(service.metric("pauses_total").await, 1);
+    assert_eq!(service.metric("site_responses_total{key=\"\",status=\"failed\"}").await, 1);
+}
+
+#[tokio::test]
+async fn a_list_of_paces_goes_on_from_its_cursor() {
+    let site = Site::new("");
+    let service = Service::start(&[]).await;
+    let urls: Vec<_> = (1..=3).map(|number| site.other_host(number, "/")).collect();
+    service.results("/v1/permits", json!({"urls": urls, "lease_ms": 600_000})).await;
+    let first = service.get("/v1/paces", &[("state", "held"), ("limit", "2")]).await.json();
+    let rest =
+        service.get("/v1/paces", &[("state", "held"), ("cursor", first["next_cursor"].as_str().unwrap())]).await.json();
+    assert_has!(rest, {"items": [{"host": format!("n3-{}", site.host)}], "next_cursor": null});
+}
+
+#[tokio::test]
+async fn damaged_pacing_state_keeps_its_pause_and_counts_as_a_permit_just_given() {
+    let site = Site::new("");
+    let service = Service::start(&[("default_delay", "0s")]).await;
+    let [paused, idle] = [1, 2].map(|number| site.other_host(number, "/"));
+    for (url, status) in [(&paused, 429), (&idle, 200)] {
+        let permit = service.permit(url).await["permit"].take();
+        service.release(json!([{"permit": permit, "status": status, "retry_after": "3600"}])).await;
+    }
+    service.database.execute("UPDATE paces SET ledger = 'damaged'").await;
+    assert!(service.permit(&paused).await["retry_after_ms"].as_i64() > Some(3_000_000));
+    assert_has!(service.permit(&idle).await, {"reason": "paced", "paused_until": null});
+    assert!(service.log().contains("pacing state is damaged"));
+    assert_eq!(service.database.number("SELECT count(*) FROM paces WHERE ledger = 'damaged'").await, 0);
+}
+
+#[tokio::test]
+async fn a_pause_that_the_first_release_stored_under_www_holds_for_both_names() {
+    let site = Site::new("");
+    let database = Database::new().await;
+    let dump = format!("{}/tests/releases/0.1.0/{}.sql", env!("CARGO_MANIFEST_DIR"), database.url.scheme());
+    database.execute(&std::fs::read_to_string(dump).unwrap()).await;
+    let until = Moment::now() + HOUR;
+    let row = |host: &str, until: Moment| {
+        let state = json!({"secret": 1, "issued": 1, "turns": [], "unreleased": [], "forgotten": 0, "paused_until": until.0, "strikes": 1});
+        format!("INSERT INTO paces VALUES ('{host}', 1, 0, {}, '{state}');", (until + HOUR).0)
+    };
+    database.execute(&(row(&format!("www.{}", site.host), until) + &row(&site.host, Moment::now()))).await;
+    let service = Service::on(database, &[]).await;
+    assert_has!(service.permit(&site.origin).await, {"reason": "paced", "paused_until": until.to_string()});
+    assert_has!(service.get("/v1/paces", &[("state", "paused")]).await.json()["items"], [{"host": site.host}]);
+}
+
+#[tokio::test]
+async fn no_permit_is_given_that_cannot_be_recorded() {
+    let site = Site::new("");
+    let service = Service::start(&[]).await;
+    service.database.execute("ALTER TABLE permit_journal RENAME TO away").await;
+    assert_has!(service.permit(&site.origin).await, {"verdict": "defer", "reason": "store_unavailable"});
+    service.database.execute("ALTER TABLE away RENAME TO permit_journal").await;
+    assert_has!(service.permit(&site.origin).await, {"verdict": "allow"});
+}
+
+#[tokio::test]
+async fn quotes_and_backslashes_in_a_url_or_an_agent_stay_text() {
+    let site = Site::new("");
+    let service = Service::start(&[]).await;
+    let agent = r"o'b\'$1 {now} é";
+    let request = json!({"agent": agent, "urls": [site.url("/'?\\'$1")]});
+    assert_has!(service.results("/v1/permits", request).await, [{"verdict": "allow"}]);
+    assert_has!(service.get("/v1/pace", &[("host", &site.host)]).await.json(), {"holder": {"agent": agent}});
 }

@@ -10,6 +10,7 @@ use crate::base::time::Moment;
 use crate::formats::robots::timing::MAX_DELAY;
 use crate::formats::robots::{Agent, Pattern};
 use crate::formats::url::Host;
+use crate::formats::usage::Purpose;
 
 const MAX_TEXT_BYTES: usize = 2048;
 
@@ -26,11 +27,19 @@ pub struct NewOverride {
     pub path: Option<String>,
     /// A name that limits it to one agent.
     pub agent: Option<String>,
+    /// Limits a `deny` to callers that name this purpose.
+    pub purpose: Option<Purpose>,
     /// What it does.
     pub action: Action,
     /// The delay; only for the action `delay`, which needs it.
     #[schema(minimum = 0, maximum = 31_536_000_000_i64)]
     pub delay_ms: Option<i64>,
+    /// How many permits are granted a second; only for the action `rate`, which needs it.
+    #[schema(minimum = 0.001, maximum = 10_000)]
+    pub per_second: Option<f64>,
+    /// How many permits may be out at once; only for the action `rate`, which needs it.
+    #[schema(minimum = 1, maximum = 1000)]
+    pub concurrency: Option<u32>,
     /// Why it is made, for later audits.
     #[schema(min_length = 1, max_length = 2048)]
     pub note: String,
@@ -53,12 +62,16 @@ fn refusal(field: &'static str, cause: impl Display) -> InvalidOverride {
 impl NewOverride {
     /// The override that the key named `by` makes of this at `now`. The store gives it its id.
     pub fn validate(self, by: Option<&str>, now: Moment) -> Result<Override, InvalidOverride> {
+        self.check_rate()?;
+        if self.purpose.is_some() && self.action != Action::Deny {
+            return Err(refusal("purpose", "only the action deny takes one"));
+        }
         let subdomains = self.subdomains.unwrap_or(self.action == Action::Deny);
         let host = host(self.host.trim(), subdomains).map_err(|cause| refusal("host", cause))?;
         let path = self.path.map(|path| pattern(path.trim())).transpose().map_err(|cause| refusal("path", cause))?;
         let agent = self.agent.as_deref().map(Agent::parse).transpose().map_err(|cause| refusal("agent", cause))?;
         match (self.action, self.delay_ms) {
-            (Action::Delay, Some(0..=MAX_DELAY)) | (Action::Allow | Action::Deny, None) => {}
+            (Action::Delay, Some(0..=MAX_DELAY)) | (Action::Allow | Action::Deny | Action::Rate, None) => {}
             (Action::Delay, _) => return Err(refusal("delay_ms", "the action delay needs a value from 0 to a year")),
             _ => return Err(refusal("delay_ms", "only the action delay takes one; make a second override")),
         }
@@ -74,8 +87,11 @@ impl NewOverride {
             subdomains,
             path,
             agent: agent.map(|agent| agent.name().to_owned()).filter(|name| name != "*"),
+            purpose: self.purpose,
             action: self.action,
             delay_ms: self.delay_ms,
+            per_second: self.per_second.map(|rate| (rate * 1000.0).round() / 1000.0),
+            concurrency: self.concurrency,
             note: self.note,
             created_at: now,
             created_by: by.map(str::to_owned),
@@ -83,6 +99,19 @@ impl NewOverride {
             ended_at: None,
             ended_by: None,
         })
+    }
+
+    fn check_rate(&self) -> Result<(), InvalidOverride> {
+        match (self.action, self.per_second, self.concurrency) {
+            (Action::Rate, Some(0.001..=10_000.0), Some(1..=1000)) => Ok(()),
+            (Action::Rate, Some(0.001..=10_000.0), _) => {
+                Err(refusal("concurrency", "the action rate needs the number of visits at once, from 1 to 1000"))
+            }
+            (Action::Rate, _, _) => Err(refusal("per_second", "the action rate needs a value from 0.001 to 10000")),
+            (_, Some(_), _) => Err(refusal("per_second", "only the action rate takes one; make a second override")),
+            (_, _, Some(_)) => Err(refusal("concurrency", "only the action rate takes one; make a second override")),
+            (_, None, None) => Ok(()),
+        }
     }
 }
 

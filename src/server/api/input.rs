@@ -33,11 +33,15 @@ pub(super) fn agent(name: &str, fallbacks: impl IntoIterator<Item = impl AsRef<s
 }
 
 pub(super) fn wait(wait_ms: Option<u64>) -> Result<Option<Duration>, ApiError> {
-    match wait_ms {
-        None => Ok(None),
-        Some(wait @ ..=MAX_WAIT_MS) => Ok(Some(Duration::from_millis(wait))),
-        Some(_) => Err(ApiError::field("wait_ms", format!("the limit is {MAX_WAIT_MS}"))),
+    wait_ms.map(|wait| duration("wait_ms", wait)).transpose()
+}
+
+/// The length of a wait, which the field `name` gives in milliseconds.
+pub(super) fn duration(name: &str, millis: u64) -> Result<Duration, ApiError> {
+    if millis > MAX_WAIT_MS {
+        return Err(ApiError::field(name, format!("the limit is {MAX_WAIT_MS}")));
     }
+    Ok(Duration::from_millis(millis))
 }
 
 /// How `robots_txt` holds a file.

@@ -1,4 +1,4 @@
-//! Showing and clearing a host's pace.
+//! Showing, listing and clearing what holds hosts up.
 
 use actix_web::web::Data;
 use actix_web::{HttpRequest, HttpResponse, delete, get};
@@ -7,9 +7,9 @@ use serde_with::skip_serializing_none;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::Admin;
-use super::{ApiError, input, json, parameters};
-use crate::base::time::Moment;
-use crate::service::Service;
+use super::{ApiError, input, json, paging, parameters};
+use crate::model::pace::PaceCondition;
+use crate::service::{PaceView, Service};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -20,62 +20,64 @@ struct PaceQuery {
     host: String,
 }
 
-/// A host's pacing state.
-#[skip_serializing_none]
-#[derive(Serialize, ToSchema)]
-struct Pace<'a> {
-    /// The host or, where an override paces a domain as one, `*.` and that domain.
-    #[schema(example = "example.com")]
-    host: &'a str,
-    /// The permit that is out.
-    holder: Option<LastPermit<'a>>,
-    /// The delay of the latest permit.
-    delay_ms: Option<i64>,
-    /// The end of the pause after a 429 or 503.
-    paused_until: Option<Moment>,
-    /// The last permit of each pace, oldest first.
-    paces: Vec<LastPermit<'a>>,
-}
-
-/// The last permit of one pace.
-#[derive(Clone, Serialize, ToSchema)]
-struct LastPermit<'a> {
-    /// The name under which the site addresses the agent.
-    #[schema(example = "*")]
-    pace: &'a str,
-    /// Who took it.
-    #[schema(example = "examplebot")]
-    agent: &'a str,
-    /// When it ended, or when its lease will.
-    ends_at: Moment,
-    /// The pace's delay.
-    delay_ms: i64,
-}
-
 /// Show a host's pace
 #[utoipa::path(tag = "pacing", params(PaceQuery), responses(
-    (status = 200, description = "The state; empty for a host that is idle.", body = Pace),
+    (status = 200, description = "The state; empty for a host that is idle.", body = PaceView),
     (status = 503, description = "The database is unavailable."),
 ))]
 #[get("/v1/pace")]
 pub(super) async fn get_pace(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let asked = input::host(&parameters::read::<PaceQuery>(&request)?.host)?;
-    let (host, ledger, now) = service.pace(&asked).await?;
-    let paces = ledger.turns().iter().map(|turn| LastPermit {
-        pace: &turn.pace,
-        agent: &turn.agent,
-        ends_at: turn.end,
-        delay_ms: turn.delay,
-    });
-    let paces: Vec<_> = paces.collect();
-    let (holder, delay_ms) =
-        (paces.last().filter(|last| now < last.ends_at).cloned(), paces.last().map(|last| last.delay_ms));
-    Ok(json(&Pace { host: &host, holder, delay_ms, paused_until: ledger.paused_until(now), paces }))
+    let host = input::host(&parameters::read::<PaceQuery>(&request)?.host)?;
+    Ok(json(&service.pace(&host).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct PacesQuery {
+    /// Which hosts to list.
+    #[param(inline)]
+    state: PaceCondition,
+    /// How many to list; by default 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+/// A page of hosts.
+#[skip_serializing_none]
+#[derive(Serialize, ToSchema)]
+struct PaceList {
+    /// In the order of their names.
+    items: Vec<PaceView>,
+    /// Present if there are more.
+    next_cursor: Option<String>,
+}
+
+/// List the hosts that are held up
+#[utoipa::path(tag = "pacing", params(PacesQuery), responses(
+    (status = 200, description = "A page.", body = PaceList),
+    (status = 503, description = "The database is unavailable."),
+))]
+#[get("/v1/paces")]
+pub(super) async fn list_paces(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let query: PacesQuery = parameters::read(&request)?;
+    let limit = paging::limit(query.limit)?;
+    let after = query.cursor.unwrap_or_default();
+    if after.contains(char::is_control) {
+        return Err(ApiError::field("cursor", "it is damaged; pass next_cursor as it came"));
+    }
+    let mut items = service.list_paces(query.state, &after, limit + 1).await?;
+    let has_more = items.len() > limit;
+    items.truncate(limit);
+    let next_cursor = items.last().filter(|_| has_more).map(|last| last.host.clone());
+    Ok(json(&PaceList { items, next_cursor }))
 }
 
 /// Clear a host's pace
 ///
-/// Forgets its holder, delays and pause, so that the next permit is granted at once. Needs the role `admin`.
+/// Forgets its holders, delays, pause and waiters, so that the next permit is granted at once. Needs the role `admin`.
 #[utoipa::path(tag = "pacing", params(PaceQuery), responses(
     (status = 204, description = "Cleared."),
     (status = 403, description = "The caller is not an admin."),

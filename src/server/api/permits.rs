@@ -8,22 +8,19 @@ use utoipa::ToSchema;
 use super::body::Body;
 use super::checks::{Decisions, decisions};
 use super::input::{self, Text, at_most};
-use super::{ApiError, MAX_BATCH, json, response_budget};
-use crate::base::time::{MINUTE, Millis, SECOND};
+use super::{ApiError, MAX_BATCH, access, json, response_budget};
 use crate::formats::usage::Purpose;
 use crate::model::decision::Decision;
 use crate::model::judge::Caller;
-use crate::model::pace::{Released, Report};
+use crate::model::pace::{DEFAULT_LEASE, MAX_LEASE, Release, ReleaseOutcome, SiteResponse};
 use crate::service::{PermitOptions, Service};
-
-const DEFAULT_LEASE: Millis = 30 * SECOND;
-const MAX_LEASE: Millis = 10 * MINUTE;
 
 /// URLs that a crawler is ready to fetch now.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"agent": "ExampleBot", "urls": ["https://example.com/page"]}))]
-struct PermitRequest<'a> {
+#[schema(as = PermitRequest)]
+struct PermitsBody<'a> {
     /// The crawler's name, or its whole User-Agent header.
     agent: String,
     /// Absolute URLs of at most 16 KiB each. Of each host, at most the first allowed one gets a permit.
@@ -39,28 +36,39 @@ struct PermitRequest<'a> {
     fallback: Vec<String>,
     /// What the pages are wanted for. A URL whose site refuses that is denied.
     purpose: Option<Purpose>,
-    /// How long to wait for uncached origins; by default the fetch timeout. Nobody waits for a host's turn.
+    /// How long to wait for uncached origins; by default the fetch timeout.
     #[schema(maximum = 300_000)]
     wait_ms: Option<u64>,
+    /// How long to wait, after that, for a host's turn; by default not at all. The call returns once any URL has a
+    /// permit, or none can have one in time.
+    #[schema(maximum = 300_000)]
+    turn_wait_ms: Option<u64>,
 }
 
 /// Take permits to fetch now
 ///
 /// An `allow` carries a `permit`: fetch at once, stop when the lease ends, and release it. Each host has one permit
-/// out at a time across the fleet. A `defer` with the reason `paced` books nothing.
-#[utoipa::path(tag = "pacing", request_body = PermitRequest, responses((status = 200, description = "The decisions.", body = Decisions)))]
+/// out at a time across the fleet. Callers that wait with `turn_wait_ms` are served in order of arrival,
+/// and ahead of those that do not. A `defer` with the reason `paced` books nothing.
+#[utoipa::path(tag = "pacing", request_body = PermitsBody, responses((status = 200, description = "The decisions.", body = Decisions)))]
 #[post("/v1/permits")]
 pub(super) async fn take_permits(
     service: Data<Service>,
     request: HttpRequest,
     body: Body,
 ) -> Result<HttpResponse, ApiError> {
-    let batch: PermitRequest<'_> = body.parse()?;
+    let batch: PermitsBody<'_> = body.parse()?;
     let lease @ 0..=MAX_LEASE = batch.lease_ms.unwrap_or(DEFAULT_LEASE) else {
         return Err(ApiError::field("lease_ms", format!("it must be from 0 to {MAX_LEASE}, which is 10 minutes")));
     };
     let caller = Caller { agent: input::agent(&batch.agent, batch.fallback)?, purpose: batch.purpose };
-    let options = PermitOptions { lease, file_wait: input::wait(batch.wait_ms)? };
+    let options = PermitOptions {
+        lease,
+        file_wait: input::wait(batch.wait_ms)?,
+        turn_wait: input::duration("turn_wait_ms", batch.turn_wait_ms.unwrap_or(0))?,
+        key: access::key_name(&request),
+        subresource: false,
+    };
     let reserve = |bytes| response_budget::reserve(&request, bytes);
     let answers = service.take_permits(&caller, &batch.urls, options, reserve).await?;
     Ok(decisions(&caller, answers.into_iter().map(Decision::from).collect()))
@@ -73,21 +81,35 @@ struct ReleaseRequest {
     /// The permits.
     #[serde(deserialize_with = "at_most::<MAX_BATCH, _, _>")]
     #[schema(max_items = 10_000)]
-    permits: Vec<Release>,
+    permits: Vec<ReleaseItem>,
 }
 
 /// One permit, and how the site answered.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Release {
+#[schema(as = Release)]
+struct ReleaseItem {
     /// The permit as it was given.
-    #[schema(example = "5c1f0e9a7b3d2c44-7@example.com")]
+    #[schema(example = "5c1f0e9a7b3d2c44-7-1772528400000@example.com")]
     permit: String,
-    /// The site's HTTP status, if it answered. 429 and 503 pause the host for every crawler.
+    /// The site's HTTP status, if it answered. 429 and 503 pause the host for every crawler, as do three
+    /// of 500, 502, 504 or `failed` in a row.
     #[schema(example = 200, maximum = 65_535)]
     status: Option<u16>,
     /// The text of the site's Retry-After header.
     retry_after: Option<String>,
+    /// The site gave no answer.
+    failed: Option<bool>,
+    /// The size of the body that was received, for the record.
+    bytes: Option<u64>,
+}
+
+impl From<ReleaseItem> for Release {
+    fn from(item: ReleaseItem) -> Self {
+        let failed = item.failed.unwrap_or(false);
+        let response = SiteResponse { status: item.status, retry_after: item.retry_after, failed, bytes: item.bytes };
+        Self { permit: item.permit, response }
+    }
 }
 
 /// What the releases did.
@@ -101,7 +123,7 @@ struct Releases {
 #[derive(Serialize, ToSchema)]
 struct ReleaseResult {
     /// What happened.
-    outcome: Released,
+    outcome: ReleaseOutcome,
 }
 
 /// Release permits
@@ -112,10 +134,13 @@ struct ReleaseResult {
     (status = 503, description = "The database is unavailable. It is safe to send the same permits again."),
 ))]
 #[post("/v1/permits/release")]
-pub(super) async fn release_permits(service: Data<Service>, mut body: Body) -> Result<HttpResponse, ApiError> {
+pub(super) async fn release_permits(
+    service: Data<Service>,
+    request: HttpRequest,
+    mut body: Body,
+) -> Result<HttpResponse, ApiError> {
     let ReleaseRequest { permits } = body.take().await?;
-    let reports =
-        permits.iter().map(|one| (&*one.permit, Report { status: one.status, retry_after: one.retry_after.clone() }));
-    let outcomes = service.release_permits(reports.collect()).await?;
+    let releases: Vec<Release> = permits.into_iter().map(Into::into).collect();
+    let outcomes = service.release_permits(&releases, access::key_name(&request).as_deref()).await?;
     Ok(json(&Releases { results: outcomes.into_iter().map(|outcome| ReleaseResult { outcome }).collect() }))
 }
