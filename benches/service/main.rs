@@ -1,4 +1,4 @@
-//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `history`.
+//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `turns`, `history`.
 //! It uses SQLite, or Postgres under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
@@ -9,9 +9,11 @@ mod support;
 mod workload;
 
 mod cached;
+mod distance;
 mod history;
 mod peers;
 mod permits;
+mod turns;
 mod uncached;
 
 #[global_allocator]
@@ -33,6 +35,12 @@ async fn main() {
     }
     if load::is_wanted("permits") {
         permits::run().await;
+    }
+    if load::is_wanted("turns") {
+        turns::beside_large_batches().await;
+        if support::Database::new().await.is_postgres() {
+            turns::run().await;
+        }
     }
     if load::is_wanted("history") {
         history::run(samples).await;

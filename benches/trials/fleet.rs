@@ -1,4 +1,5 @@
 //! 3 replicas, 32 crawlers that all want the same 200 hosts, and the gaps that those hosts see.
+//! Half of the crawlers poll, and half wait for their turns.
 
 use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
@@ -50,6 +51,23 @@ impl Crawler {
         }
     }
 
+    /// Waits for the turn of one host after another.
+    async fn crawl_in_turns(self, end: Instant) {
+        while Instant::now() < end {
+            let host = fastrand::usize(..HOSTS);
+            let url = self.site.other_host(host, "/page");
+            let request =
+                json!({"agent": AGENT, "urls": [url], "lease_ms": LEASE.as_millis() as u64, "turn_wait_ms": 5000});
+            match self.call("/v1/permits", request).await.map(|mut answer| answer["results"][0].take()) {
+                Some(decision) if let Some(lease) = decision["lease_ms"].as_u64() => {
+                    let lease_end = Instant::now() + Duration::from_millis(lease);
+                    self.clone().visit(host, decision["permit"].clone(), lease_end).await;
+                }
+                _ => sleep(50).await,
+            }
+        }
+    }
+
     async fn visit(self, host: usize, permit: Value, lease_end: Instant) {
         let page = self
             .client
@@ -73,7 +91,11 @@ pub async fn run(with_faults: bool) {
         replicas: urls.clone(),
     };
     let end = Instant::now() + LENGTH;
-    let crawlers: tokio::task::JoinSet<()> = (0..32).map(|_| crawler.clone().crawl(end)).collect();
+    let mut crawlers = tokio::task::JoinSet::new();
+    for _ in 0..16 {
+        crawlers.spawn(crawler.clone().crawl(end));
+        crawlers.spawn(crawler.clone().crawl_in_turns(end));
+    }
 
     let (mut kills, mut crashes) = (0, 0);
     while with_faults && Instant::now() + Duration::from_secs(5) < end {
