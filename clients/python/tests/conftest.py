@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from rig import Crawl, Service, Site
+from fixtures import Crawl, Service, Site
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from generated.api.history import list_fetches
 from generated.api.overrides import create_override, end_override
 from generated.api.pacing import release_permits, take_permits
 
-from rig import Service, Site, robots
+from fixtures import Service, Site, robots
 
 
 @pytest.fixture

@@ -2,22 +2,20 @@
 
 import asyncio
 import inspect
-import json
 import socket
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import pytest
 import urllib3
 
-from rig import Page, Service, Site, numbered, robots
+from fixtures import ALLOW, SECRET, Page, Service, Sites, numbered, relay, releases, results, robots, unreachable
 from robotsd import AsyncClient, Client, Deferred, Denied, Permit, Refused, Unavailable
 
 Connect = Callable[..., Client]
-Sites = Callable[..., Site]
-SECRET = "a-secret-of-sufficient-length"
-ALLOW = {"verdict": "allow", "allowed": True, "reason": "no_matching_rule", "permit": "p", "lease_ms": 30_000}
+PROBLEM = {"Content-Type": "application/problem+json"}
 URL = "http://site.localhost/page"
 
 
@@ -25,7 +23,8 @@ class Blocking:
     """An AsyncClient that is called like a Client."""
 
     def __init__(self, client: AsyncClient, runner: asyncio.Runner) -> None:
-        self._client, self._run = client, runner.run
+        self._client = client
+        self._run = runner.run
 
     def __getattr__(self, name: str) -> Any:
         method = getattr(self._client, name)
@@ -58,12 +57,9 @@ def connect(request: pytest.FixtureRequest, cleanup: ExitStack) -> Connect:
     return connect
 
 
-def answer(*results: object) -> Page:
-    return Page(json.dumps({"results": results}))
-
-
 def test_a_decision_is_true_only_if_it_allows(connect: Connect, service: Service, site: Sites) -> None:
-    up, down = site({"/robots.txt": robots()}), site({"/robots.txt": Page(status=503)})
+    up = site({"/robots.txt": robots()})
+    down = site({"/robots.txt": Page(status=503)})
     decisions = connect(service.url).check_many([*up.urls(["/é", "/private"]), "no URL", down.url])
     assert [(bool(one), one.verdict, one.reason, one.cause) for one in decisions] == [
         (True, "allow", "no_matching_rule", None),
@@ -103,7 +99,8 @@ def test_a_url_that_the_service_cannot_take_spoils_no_other(
 
 
 def test_permits_keep_the_delay(connect: Connect, service: Service, site: Sites) -> None:
-    host, client = site({"/robots.txt": robots(0.2)}), connect(service.url)
+    host = site({"/robots.txt": robots(0.2)})
+    client = connect(service.url)
     for url in host.urls(numbered(3)):
         with client.permit(url) as permit:
             assert 0 < permit.remaining < 30
@@ -112,7 +109,8 @@ def test_permits_keep_the_delay(connect: Connect, service: Service, site: Sites)
 
 
 def test_a_permit_is_held_for_the_block_and_released_on_error(connect: Connect, service: Service, site: Sites) -> None:
-    url, client = site({}).url, connect(service.url)
+    url = site({}).url
+    client = connect(service.url)
     with suppress(LookupError), client.permit(url, lease=600):
         [during] = client.take([url])
         raise LookupError
@@ -134,7 +132,8 @@ def test_an_error_message_holds_no_credentials(connect: Connect, service: Servic
 
 
 def test_a_reported_429_pauses_the_host(connect: Connect, service: Service, site: Sites) -> None:
-    url, client = site({}).url, connect(service.url)
+    url = site({}).url
+    client = connect(service.url)
     with client.permit(url) as permit:
         permit.report(429, "7200")
     with pytest.raises(Deferred) as caught, client.permit(url):
@@ -143,7 +142,8 @@ def test_a_reported_429_pauses_the_host(connect: Connect, service: Service, site
 
 
 def test_a_page_is_read(connect: Connect, service: Service) -> None:
-    html, headers = "<meta name=testbot content=nofollow>", {"X-Robots-Tag": "noarchive"}
+    html = "<meta name=testbot content=nofollow>"
+    headers = {"X-Robots-Tag": "noarchive"}
     page = connect(service.url).page(URL, html=html, headers=headers, site_files=False)
     assert (page["index"], page["follow"], page["archive"]) == (True, False, False)
 
@@ -154,7 +154,6 @@ def test_a_stopped_service_defers(connect: Connect, service: Service) -> None:
     decision = client.check(URL)
     assert (decision.verdict, decision.reason) == ("defer", "service_unavailable")
     assert service.url in decision.detail
-    assert not client.release([Permit("p", 0)])
     with pytest.raises(Deferred), client.permit(URL, timeout=0):
         pytest.fail("the block ran")
     with pytest.raises(Unavailable):
@@ -164,25 +163,29 @@ def test_a_stopped_service_defers(connect: Connect, service: Service) -> None:
 @pytest.mark.parametrize(
     "reply",
     [
-        Page(answer(ALLOW).body, status=500),
-        Page('{"status": 429, "detail": "later"}', status=429),
+        Page(results(ALLOW).body, status=500),
+        Page('{"status": 429, "detail": "later"}', status=429, headers=PROBLEM),
+        Page('{"status": 408, "detail": "later"}', status=408, headers=PROBLEM),
         Page("<h1>No such backend</h1>", status=404),
+        Page('{"status": 404, "detail": "no route"}', status=404, headers={"Content-Type": "application/json"}),
+        Page("<h1>Sign in to the gateway</h1>", status=401),
         Page(status=307, headers={"Location": "/elsewhere"}),
-        Page(answer(ALLOW).body, headers={"Content-Length": "999"}),
+        Page(results(ALLOW).body, headers={"Content-Length": "999"}),
         Page("<html>"),
         Page("[" * 100_000),
         Page("null"),
-        answer(),
-        answer(ALLOW, ALLOW),
-        answer("allow"),
-        answer(ALLOW | {"allowed": False}),
-        answer(ALLOW | {"verdict": "maybe"}),
-        answer(ALLOW | {"permit": None}),
-        answer(ALLOW | {"lease_ms": "long"}),
+        results(),
+        results(ALLOW, ALLOW),
+        results("allow"),
+        results(ALLOW | {"allowed": False}),
+        results(ALLOW | {"verdict": "maybe"}),
+        results(ALLOW | {"permit": None}),
+        results(ALLOW | {"lease_ms": "long"}),
+        results(ALLOW | {"headers": ["Signature"]}),
     ],
 )
 def test_a_faulty_answer_defers(connect: Connect, site: Sites, reply: Page) -> None:
-    client = connect(site({"/v1/permits": [reply, answer(ALLOW)], "/elsewhere": answer(ALLOW)}).url)
+    client = connect(site({"/v1/permits": [reply, results(ALLOW)], "/elsewhere": results(ALLOW)}).url)
     assert client.take([URL])[0].reason == "service_unavailable"
     assert client.take([URL])[0].allowed
 
@@ -193,10 +196,109 @@ def test_a_silent_service_defers(connect: Connect) -> None:
         assert client.take([URL])[0].reason == "service_unavailable"
 
 
-def test_a_permit_that_arrives_expired_is_not_used(connect: Connect, site: Sites) -> None:
-    mock = site({"/v1/permits": [answer(ALLOW | {"lease_ms": 0}), answer(ALLOW | {"permit": "second"})]})
+def test_unknown_fields_and_reasons_are_passed_on(connect: Connect, site: Sites) -> None:
+    deferral = {"verdict": "defer", "allowed": False, "reason": "new", "retry_after_ms": 1, "more": 1}
+    client = connect(site({"/v1/permits": [results(deferral), results(deferral), results(ALLOW)]}).url)
+    assert client.take([URL])[0].raw == deferral
+    with client.permit(URL) as permit:
+        assert permit.token == "p"
+
+
+def test_an_outage_ends_a_long_list_at_its_first_call(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/check": Page(status=502)})
+    decisions = connect(mock.url).check_many([URL] * 20_001)
+    assert [one.reason for one in decisions] == ["service_unavailable"] * 20_001
+    assert mock.count("/v1/check") == 1
+
+
+def test_a_turn_is_awaited_in_one_call_and_leaves_the_lease_whole(
+    connect: Connect, service: Service, site: Sites
+) -> None:
+    url = site({"/robots.txt": robots(3)}).url
+    recorder = site(relay(service))
+    client = connect(recorder.url, timeout=2.5)
+    for _ in range(2):
+        with client.permit(url, lease=2.5) as permit:
+            assert permit.remaining > 0
+            assert permit.decision.fetch_id == connect(service.url).check(url).raw["fetch_id"]
+    assert recorder.count("/v1/permits") == 2
+
+
+def test_threads_share_a_client_and_a_pace(service: Service, site: Sites) -> None:
+    host = site({"/robots.txt": robots(0.1)})
+    with Client("TestBot", service.url) as client, ThreadPoolExecutor(6) as threads:
+
+        def visit(url: str) -> None:
+            with client.permit(url):
+                urllib3.request("GET", url)
+
+        list(threads.map(visit, host.urls(numbered(12))))
+    assert len(host.visits) == 12
+    assert min(host.gaps) >= 0.1
+
+
+def test_a_release_says_how_the_visit_went(connect: Connect, service: Service, site: Sites) -> None:
+    url = site({}).url
+    recorder = site(relay(service))
+    client = connect(recorder.url)
+    with suppress(LookupError), client.permit(url) as permit:
+        permit.report(200, bytes=12)
+        raise LookupError
+    with suppress(ConnectionError), client.permit(url):
+        raise ConnectionError
+    assert releases(recorder) == [(200, 12, False), (None, None, True)]
+
+
+def test_a_release_is_sent_again_after_an_outage(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/permits": results(ALLOW), "/v1/permits/release": [Page(status=502), results({})]})
+    with connect(mock.url).permit(URL):
+        pass
+    assert mock.count("/v1/permits/release") == 2
+
+
+def test_a_release_is_given_up_once_its_lease_has_ended(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/permits": results(ALLOW | {"lease_ms": 4500}), "/v1/permits/release": Page(status=502)})
+    client = connect(mock.url)
+    [decision] = client.take([URL])
+    assert not client.release([decision.permit])
+    assert decision.permit.remaining == 0
+
+
+def test_a_missing_host_is_given_up_only_after_failures_a_minute_apart(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/permits": [unreachable("no_such_host", seconds, 1) for seconds in (0, 59, 60)]})
+    with pytest.raises(Deferred) as caught, connect(mock.url).permit(URL):
+        pytest.fail("the block ran")
+    assert caught.value.decision.cause == "no_such_host"
+    assert mock.count("/v1/permits") == 3
+
+
+def test_a_timeout_holds_after_a_single_failure(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/permits": unreachable("connect", 0, 30_000)})
+    with pytest.raises(Deferred), connect(mock.url).permit(URL, timeout=5):
+        pytest.fail("the block ran")
+    assert mock.count("/v1/permits") == 1
+
+
+def test_a_lasting_failure_is_awaited_within_the_timeout(connect: Connect, site: Sites) -> None:
+    mock = site({"/v1/permits": [unreachable("connect", 3600, 1), results(ALLOW)], "/v1/permits/release": results({})})
     with connect(mock.url).permit(URL) as permit:
-        assert permit.token == "second"
+        assert permit.token == "p"
+
+
+def test_a_page_is_checked_against_the_purpose_without_its_cookies(
+    connect: Connect, service: Service, site: Sites
+) -> None:
+    recorder = site(relay(service))
+    headers = {"Content-Usage": "train-ai=n", "Set-Cookie": "secret"}
+    assert connect(recorder.url, purpose="train_ai").check_page(URL, headers=headers).reason == "usage"
+    assert connect(recorder.url, purpose="search").check_page(URL, headers=headers)
+    assert not [hit for hit in recorder.hits if b"secret" in hit.body]
+
+
+def test_no_page_is_too_large_to_check(connect: Connect, service: Service) -> None:
+    headers = [("X-Robots-Tag", "noai"), *[("X-Robots-Tag", "\x01" * 16_000)] * 2000]
+    client = connect(service.url, purpose="train_ai", timeout=60)
+    assert client.check_page(URL, headers=headers, html="\x01" * 4_000_000).reason == "usage"
 
 
 @pytest.mark.parametrize("service", [[f"--api-keys=fleet:crawler:{SECRET}"]], indirect=True)

@@ -8,7 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from warcio.archiveiterator import ArchiveIterator
 
-from rig import Page, Service, Site
+from fixtures import Page, Service, Site
 from robotsd import Client
 
 RULES = "User-agent: *\r\n\r\nWARC/1.1\r\nDisallow: /café\n"

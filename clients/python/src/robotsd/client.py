@@ -1,4 +1,4 @@
-"""The two clients. They only carry out the steps of `Protocol`, and use no proxy from the environment."""
+"""The two clients. They only carry out the steps of `ClientCore`, and use no proxy from the environment."""
 
 import asyncio
 import io
@@ -12,36 +12,45 @@ import aiohttp
 import urllib3
 
 from . import wire
+from .core import DEFAULT_LEASE, DEFAULT_PATIENCE, DEFAULT_WAIT, Call, ClientCore, Headers, Reply, Steps, T
 from .decision import Decision, Permit
-from .protocol import LEASE, PATIENCE, WAIT, Call, Headers, Protocol, Reply, Steps, T
 
 
-class Client(Protocol):
+class Client(ClientCore):
     """A blocking client, which threads may share. Times are in seconds."""
 
-    def check(self, url: str, *, wait: float = WAIT, agent: str | None = None) -> Decision:
+    def check(self, url: str, *, wait: float = DEFAULT_WAIT, agent: str | None = None) -> Decision:
         """Asks about one URL, without pacing. An uncached robots.txt is awaited for `wait`."""
         return self.check_many([url], wait=wait, agent=agent)[0]
 
-    def check_many(self, urls: Iterable[str], *, wait: float = WAIT, agent: str | None = None) -> list[Decision]:
+    def check_many(
+        self, urls: Iterable[str], *, wait: float = DEFAULT_WAIT, agent: str | None = None
+    ) -> list[Decision]:
         """Asks about any number of URLs, and answers in order."""
-        return self._run(self._decide(urls, wait, agent=agent))
+        return self._run(self._check(urls, wait, agent))
 
     @contextmanager
-    def permit(self, url: str, *, lease: float = LEASE, timeout: float = PATIENCE) -> Iterator[Permit]:
+    def permit(
+        self, url: str, *, lease: float = DEFAULT_LEASE, timeout: float = DEFAULT_PATIENCE, agent: str | None = None
+    ) -> Iterator[Permit]:
         """Waits for the host's turn and holds it for the block. Raises `Denied`, or `Deferred` past `timeout`."""
-        permit = self._run(self._wait_for_permit(url, lease, timeout))
+        permit = self._run(self._wait_for_permit(url, lease, timeout, agent))
         try:
             yield permit
+        except Exception:
+            permit.failed = permit.status is None
+            raise
         finally:
             self.release([permit])
 
-    def take(self, urls: Iterable[str], *, lease: float = LEASE, agent: str | None = None) -> list[Decision]:
-        """Asks for permits without waiting. Each `allow` carries one, which the caller must release."""
-        return self._run(self._decide(urls, 0, lease, agent))
+    def take(
+        self, urls: Iterable[str], *, lease: float = DEFAULT_LEASE, turn_wait: float = 0, agent: str | None = None
+    ) -> list[Decision]:
+        """Asks for permits, and waits up to `turn_wait` for the first. The caller must release each one."""
+        return self._run(self._take(urls, lease, agent, turn_wait=turn_wait))
 
     def release(self, permits: Iterable[Permit]) -> bool:
-        """Ends permits. False means that the service did not answer; it is safe to send them again."""
+        """Ends permits. In an outage it keeps trying until their leases end, and then returns false."""
         return self._run(self._release(permits))
 
     def page(
@@ -55,6 +64,12 @@ class Client(Protocol):
     ) -> wire.PageResult:
         """Reads the directives of a fetched page. Raises `Unavailable` if the service does not answer."""
         return self._run(self._read_page(url, headers, html, site_files, agent))
+
+    def check_page(
+        self, url: str, *, headers: Headers = (), html: str | None = None, agent: str | None = None
+    ) -> Decision:
+        """Denies a fetched page whose headers or meta tags refuse the client's purpose."""
+        return self._run(self._check_page(url, headers, html, agent))
 
     def close(self) -> None:
         self._pool.clear()
@@ -82,39 +97,48 @@ class Client(Protocol):
             else:
                 time.sleep(step)
 
-    def _send(self, call: Call) -> Reply:
+    def _send(self, call: Call) -> Reply | Exception:
         try:
             response = self._pool.request("POST", call.url, body=call.body, timeout=call.timeout, redirect=False)
         except urllib3.exceptions.HTTPError as error:
             return error
-        return response.status, response.data
+        return Reply(response.status, response.headers.get("Content-Type", ""), response.data)
 
 
-class AsyncClient(Protocol):
+class AsyncClient(ClientCore):
     """`Client` for asyncio. It belongs to the event loop that first uses it."""
 
     _session: aiohttp.ClientSession | None = None
 
-    async def check(self, url: str, *, wait: float = WAIT, agent: str | None = None) -> Decision:
+    async def check(self, url: str, *, wait: float = DEFAULT_WAIT, agent: str | None = None) -> Decision:
         """See `Client.check`."""
         return (await self.check_many([url], wait=wait, agent=agent))[0]
 
-    async def check_many(self, urls: Iterable[str], *, wait: float = WAIT, agent: str | None = None) -> list[Decision]:
+    async def check_many(
+        self, urls: Iterable[str], *, wait: float = DEFAULT_WAIT, agent: str | None = None
+    ) -> list[Decision]:
         """See `Client.check_many`."""
-        return await self._run(self._decide(urls, wait, agent=agent))
+        return await self._run(self._check(urls, wait, agent))
 
     @asynccontextmanager
-    async def permit(self, url: str, *, lease: float = LEASE, timeout: float = PATIENCE) -> AsyncIterator[Permit]:
+    async def permit(
+        self, url: str, *, lease: float = DEFAULT_LEASE, timeout: float = DEFAULT_PATIENCE, agent: str | None = None
+    ) -> AsyncIterator[Permit]:
         """See `Client.permit`."""
-        permit = await self._run(self._wait_for_permit(url, lease, timeout))
+        permit = await self._run(self._wait_for_permit(url, lease, timeout, agent))
         try:
             yield permit
+        except Exception:
+            permit.failed = permit.status is None
+            raise
         finally:
             await self.release([permit])
 
-    async def take(self, urls: Iterable[str], *, lease: float = LEASE, agent: str | None = None) -> list[Decision]:
+    async def take(
+        self, urls: Iterable[str], *, lease: float = DEFAULT_LEASE, turn_wait: float = 0, agent: str | None = None
+    ) -> list[Decision]:
         """See `Client.take`."""
-        return await self._run(self._decide(urls, 0, lease, agent))
+        return await self._run(self._take(urls, lease, agent, turn_wait=turn_wait))
 
     async def release(self, permits: Iterable[Permit]) -> bool:
         """See `Client.release`."""
@@ -131,6 +155,12 @@ class AsyncClient(Protocol):
     ) -> wire.PageResult:
         """See `Client.page`."""
         return await self._run(self._read_page(url, headers, html, site_files, agent))
+
+    async def check_page(
+        self, url: str, *, headers: Headers = (), html: str | None = None, agent: str | None = None
+    ) -> Decision:
+        """See `Client.check_page`."""
+        return await self._run(self._check_page(url, headers, html, agent))
 
     async def close(self) -> None:
         if self._session:
@@ -156,7 +186,7 @@ class AsyncClient(Protocol):
             else:
                 await asyncio.sleep(step)
 
-    async def _send(self, call: Call) -> Reply:
+    async def _send(self, call: Call) -> Reply | Exception:
         if not self._session:
             # With a limit on connections, calls that wait for slow sites would hold up the rest.
             connector = aiohttp.TCPConnector(limit=0)
@@ -168,6 +198,6 @@ class AsyncClient(Protocol):
         timeout = aiohttp.ClientTimeout(total=call.timeout)
         try:
             async with self._session.post(call.url, data=body, timeout=timeout, allow_redirects=False) as response:
-                return response.status, await response.read()
+                return Reply(response.status, response.headers.get("Content-Type", ""), await response.read())
         except (aiohttp.ClientError, OSError) as error:
             return error

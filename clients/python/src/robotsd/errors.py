@@ -2,6 +2,8 @@
 
 from .decision import Decision
 
+LEASE_ENDED = "the download outlasted its permit; ask for a longer `lease`"
+
 
 class RobotsdError(Exception):
     """The base of this package's errors."""
@@ -35,3 +37,10 @@ class Denied(_NoPermit):
 
 class Deferred(_NoPermit):
     """The wait for a permit was given up; `decision` is the last answer. The URL may be allowed later."""
+
+
+def raise_unless_allowed(decision: Decision) -> None:
+    if decision.verdict == "deny":
+        raise Denied(decision)
+    if not decision.allowed:
+        raise Deferred(decision)

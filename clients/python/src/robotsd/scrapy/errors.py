@@ -10,4 +10,4 @@ class Forbidden(Denied, IgnoreRequest):
 
 
 class GaveUp(Deferred, IgnoreRequest):
-    """The host is dead or paused beyond the crawl's patience; `decision` has the `reason` and the `cause`."""
+    """The site is unreachable or paused beyond the crawl's patience; `decision` has the `reason` and the `cause`."""

@@ -2,43 +2,38 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
-from typing import Any, Self
-from weakref import WeakValueDictionary
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from scrapy import Request, signals
-from scrapy.core.engine import EngineState
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.exceptions import DownloadTimeoutError
 from scrapy.http import Response
-from scrapy.utils.asyncio import is_asyncio_available
+from scrapy.settings.default_settings import RETRY_EXCEPTIONS
+from scrapy.utils.misc import load_object
 
 from ..client import AsyncClient
-from ..decision import OUTAGE_RETRY, Decision, Permit
-from ..errors import Refused
-from ..protocol import MAX_LEASE
-from .desk import Desk
+from ..core import MAX_LEASE
+from ..decision import Decision, Permit
+from . import compat
+from .batcher import CallBatcher, PermitOptions
 from .errors import Forbidden, GaveUp
-from .lanes import FREE_LANE, Lanes, lane_of
-from .patience import Patience
+from .finish import Finish
+from .gates import OriginGates, needs_permit, origin_of
+from .turns import Attempt, Turns
 
 logger = logging.getLogger(__name__)
 
-# Each watch on an uncached robots.txt takes a connection. Origins past this many are polled.
-_MAX_WATCHES = 64
-# The share of a lease kept back, so that a download is cut off in time on a busy event loop.
+# The share of a lease kept back, for the answer's way here and so that a busy event loop cuts a download off in time.
 _MARGIN = 0.03
 
 
 class PermitMiddleware:
-    """Takes a permit for each request that is about to be downloaded, and sends deferred ones back."""
+    """Takes a permit for each request that is about to be downloaded, and sends those that must wait back."""
 
     def __init__(self, crawler: Crawler) -> None:
-        if not is_asyncio_available():
-            raise RuntimeError("robotsd needs asyncio: leave TWISTED_REACTOR at its default")
+        compat.require_asyncio()
         settings = crawler.settings
         client = AsyncClient(
             settings["USER_AGENT"],
@@ -47,16 +42,20 @@ class PermitMiddleware:
             fallback=settings.getlist("ROBOTSD_FALLBACK"),
             purpose=settings["ROBOTSD_PURPOSE"],
         )
-        self.desk, self.lanes = Desk(client), Lanes(crawler)
+        self.calls = CallBatcher(client)
+        self.gates = OriginGates(crawler)
+        self.finish = Finish(crawler)
+        self.turns = Turns(crawler, self.calls, self.finish)
+        self.attempts: WeakKeyDictionary[Request, Attempt] = WeakKeyDictionary()
+        """From a request's first pass through here until its download starts."""
+        self.abandoned: WeakKeyDictionary[Request, Decision] = WeakKeyDictionary()
+        """The requests that the scheduler sends here only so that they reach their errbacks."""
         self._crawler = crawler
         self._agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
-        self._patience = Patience(settings.getfloat("ROBOTSD_PATIENCE"))
-        self._permits: dict[Request, Permit] = {}
-        self._askers: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._watches = asyncio.Semaphore(_MAX_WATCHES)
-        self._is_guarding = False
-        self._stopping: asyncio.Task[None] | None = None
-        crawler.signals.connect(self.desk.close, signals.spider_closed)
+        self._origin_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._network_errors = tuple(map(load_object, RETRY_EXCEPTIONS))
+        self._wraps_downloads = False
+        crawler.signals.connect(self.calls.close, signals.spider_closed)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -69,131 +68,154 @@ class PermitMiddleware:
             raise RuntimeError("robotsd's downloader middleware is disabled; enable all of robotsd.scrapy.Addon")
         return middleware
 
-    @property
-    def is_closing(self) -> bool:
-        return self._crawler.engine.state is EngineState.SPIDER_CLOSING
-
     def agent(self, request: Request) -> str:
         """The name that Scrapy's own robots middleware would use."""
         header = request.headers.get("User-Agent")
         return self._agent or (header.decode(errors="replace") if header else self._crawler.settings["USER_AGENT"])
 
-    async def process_request(self, request: Request) -> Request | None:
-        if lane_of(request) == FREE_LANE:
+    async def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
+        if not needs_permit(request):
             return None
-        self._guard_transfers()
-        lane = self.lanes.out.get(request)
-        if not lane:
-            self._permits[request] = await self._wait_in_place(request)
+        if not self._wraps_downloads:
+            compat.wrap_downloads(self._crawler, self._download)
+            self._wraps_downloads = True
+        attempt = self._attempt_of(request)
+        self.attempts[request] = attempt
+        if request in self.abandoned:
+            raise self._give_up(attempt, self.abandoned.pop(request))
+        if not self.gates.passed_by(request):
+            await self._wait_in_downloader(attempt)
             return None
-        try:
-            decision = await self._ask(request)
-        except Refused:
-            return self._send_back(request, lane, asyncio.sleep(OUTAGE_RETRY))
-        if not decision.permit:
-            return self._send_back(request, lane, self._pause(request, decision))
-        self._permits[request] = decision.permit
-        return None
-
-    def process_exception(self, request: Request, exception: Exception) -> None:
-        """Covers a request that was dropped between its grant and its transfer."""
-        if permit := self._permits.pop(request, None):
-            self._release(request, permit)
-
-    async def _ask(self, request: Request) -> Decision:
-        """Returns a grant or a `defer`."""
-        try:
-            decision = await self.desk.take(request.url, self.agent(request), _lease(request))
-        except Refused as error:
-            self.stop_crawl(error)
-            raise
-        self._crawler.stats.inc_value(f"robotsd/{decision.verdict}/{decision.reason}")
-        if decision.verdict == "deny":
-            logger.debug("%s", decision)
-            raise Forbidden(decision)
-        if decision.allowed:
-            self._patience.restore(lane_of(request))
-        return decision
-
-    def _pause(self, request: Request, decision: Decision) -> Coroutine[Any, Any, None]:
-        """What to wait for before asking again."""
-        seconds = self._patience.wait(lane_of(request), decision, time.monotonic())
-        if seconds is None:
-            self._crawler.stats.inc_value("robotsd/gave_up")
-            logger.warning("Gave up waiting: %s", decision)
-            raise GaveUp(decision)
-        return self._watch(request, seconds) if decision.reason == "pending" else asyncio.sleep(seconds)
-
-    async def _watch(self, request: Request, seconds: float) -> None:
-        """Ends as soon as the service has the origin's robots.txt."""
-        if self._watches.locked():
-            await asyncio.sleep(seconds)
-            return
-        async with self._watches:
-            await self.desk.client.check(request.url, agent=self.agent(request))
-
-    def _send_back(self, request: Request, lane: str, pause: Coroutine[Any, Any, None]) -> Request:
-        self._hold_until(lane, self.desk.spawn(pause))
-        self.lanes.returning[request] = lane
-        request.meta["skip_dupefilter_once"] = True
-        # Else the cache keeps equal requests waiting for this one, in the slots that it needs to come back.
-        if cache := self._crawler.get_downloader_middleware(HttpCacheMiddleware):
-            cache._downloaded(request)
+        self._release_if_stale(attempt)
+        if not attempt.is_settled:
+            await self.turns.ask(attempt)
+        if attempt.is_settled:
+            _raise_if_denied(attempt)
+            return None
+        attempt.is_sent_back = True
+        compat.tell_cache_of_deferral(self._crawler, request)
         return request
 
-    async def _wait_in_place(self, request: Request) -> Permit:
-        """For a request with no lane to go back to, such as a pipeline's. One per origin asks; the rest queue."""
-        async with self._askers.setdefault(lane_of(request), asyncio.Lock()):
-            while not (decision := await self._ask(request)).permit:
-                if self.is_closing and decision.reason not in ("paced", "pending"):
-                    raise GaveUp(decision)
-                await self._pause(request, decision)
-            return decision.permit
+    def process_response(self, request: Request, response: Response, spider: Spider | None = None) -> Response:
+        self.end_attempt(request)
+        if "cached" in response.flags or not needs_permit(request):
+            # Any decision here is about another URL: redirects and many spiders pass `meta` on.
+            request.meta.pop("robotsd", None)
+        return response
 
-    def _release(self, request: Request, permit: Permit) -> None:
-        self._hold_until(lane_of(request), self.desk.release(permit))
+    def process_exception(self, request: Request, exception: Exception, spider: Spider | None = None) -> None:
+        self.end_attempt(request)
 
-    def _hold_until(self, lane: str, end: asyncio.Future[None]) -> None:
-        self.lanes.hold(lane)
-        end.add_done_callback(lambda _: self.lanes.free(lane))
+    def end_attempt(self, request: Request) -> None:
+        """Releases the permit of a request that will not be downloaded after all."""
+        attempt = self.attempts.pop(request, None)
+        if attempt and attempt.permit:
+            self._release(attempt.origin, attempt.permit)
 
-    def stop_crawl(self, error: Refused) -> None:
-        """A wrong key or agent would fail every request. Stopping keeps them in JOBDIR instead."""
-        if not self._stopping:
-            logger.error("%s", error)
-            closing = self._crawler.engine.close_spider_async(reason="robotsd_refused", error=True)
-            self._stopping = asyncio.create_task(closing)
+    def _attempt_of(self, request: Request) -> Attempt:
+        attempt = self.attempts.get(request)
+        if not attempt:
+            lease = min(float(request.meta.get("download_timeout") or MAX_LEASE), MAX_LEASE)
+            return Attempt(request.url, origin_of(request), PermitOptions(self.agent(request), lease))
+        if self.agent(request) != attempt.options.agent:
+            # A middleware that rotates names has picked another on this pass, but the first is the one that was judged.
+            request.headers["User-Agent"] = attempt.options.agent
+        return attempt
 
-    def _guard_transfers(self) -> None:
-        """Scrapy's own delays come after the last middleware, so only the handlers know when a transfer starts."""
-        if not self._is_guarding:
-            handlers = self._crawler.engine.downloader.handlers
-            transfer = partial(self._transfer, handlers.download_request_async)
-            handlers.download_request_async = transfer  # type: ignore[method-assign]
-            self._is_guarding = True
+    async def _wait_in_downloader(self, attempt: Attempt) -> Permit:
+        """For a request with no queue to go back to, such as a pipeline's. One of each origin asks at a time."""
+        async with self._origin_locks.setdefault(attempt.origin, asyncio.Lock()):
+            while True:
+                await self.turns.ask(attempt)
+                await self.turns.wait_at_service(attempt)
+                if attempt.permit:
+                    return attempt.permit
+                _raise_if_denied(attempt)
+                deferral = attempt.decision
+                if deferral is None:
+                    continue
+                would_delay_close = compat.is_closing(self._crawler) and deferral.reason != "pending"
+                if attempt.is_given_up or would_delay_close:
+                    raise self._give_up(attempt, deferral)
+                await self.turns.sleep_if_deferred(attempt)
 
-    async def _transfer(self, download: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
-        if not (permit := self._permits.pop(request, None)):
+    def _give_up(self, attempt: Attempt, deferral: Decision) -> GaveUp:
+        self.finish.note_leftovers(attempt.origin, deferral, 1)
+        return GaveUp(deferral)
+
+    async def _download(self, download: compat.Download, request: Request) -> Response:
+        if not needs_permit(request):
             return await download(request)
-        lease = _lease(request)
-        while permit.remaining < lease / 2:
-            self._release(request, permit)
-            permit = await self._wait_in_place(request)
-        limit = asyncio.timeout(permit.remaining - lease * _MARGIN)
+        attempt = self._attempt_of(request)
+        self.attempts.pop(request, None)
+        self._release_if_stale(attempt)
+        permit = attempt.permit or await self._wait_in_downloader(attempt)
+        request.meta["robotsd"] = _for_meta(permit.decision)
+        if _may_overlap(permit):
+            self.gates.open_behind(request)
         try:
-            async with limit:
-                response = await download(request)
+            with _headers_added(request, permit.headers):
+                response = await _within_lease(download, request, permit)
             retry_after = response.headers.get("Retry-After")
-            permit.report(response.status, retry_after.decode("latin-1") if retry_after else None)
+            retry_after_text = retry_after.decode("latin-1") if retry_after else None
+            permit.report(response.status, retry_after_text, bytes=compat.body_size(response))
             return response
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            message = f"Getting {request.url} outlasted its permit of {lease:g} seconds; raise DOWNLOAD_TIMEOUT."
-            raise DownloadTimeoutError(message) from None
+        except self._network_errors:
+            permit.failed = True
+            raise
         finally:
-            self._release(request, permit)
+            self._release(attempt.origin, permit)
+
+    def _release_if_stale(self, attempt: Attempt) -> None:
+        """A request may be held up after its grant, by Scrapy's own delays or a full downloader."""
+        if attempt.permit and attempt.permit.remaining < attempt.options.lease / 2:
+            self._release(attempt.origin, attempt.permit)
+            attempt.decision = None
+
+    def _release(self, origin: str, permit: Permit) -> None:
+        released = self.calls.release(permit)
+        if not _may_overlap(permit):
+            self.gates.close(origin)
+            released.add_done_callback(lambda _: self.gates.open(origin))
 
 
-def _lease(request: Request) -> float:
-    return min(float(request.meta.get("download_timeout") or MAX_LEASE), MAX_LEASE)
+def _raise_if_denied(attempt: Attempt) -> None:
+    if attempt.decision is not None and attempt.decision.verdict == "deny":
+        logger.debug("%s", attempt.decision)
+        raise Forbidden(attempt.decision)
+
+
+def _may_overlap(permit: Permit) -> bool:
+    """Only an override can agree to several permits at a time. Without one, asking early would waste a call."""
+    return "override_id" in (permit.decision.raw or ())
+
+
+def _for_meta(decision: Decision) -> dict[str, object]:
+    """Plain data without secrets, since `meta` is saved in queues and copied into items."""
+    fields = {name: value for name, value in (decision.raw or {}).items() if name not in ("permit", "headers")}
+    return {"url": decision.url, **fields}
+
+
+@contextmanager
+def _headers_added(request: Request, headers: dict[str, str]) -> Iterator[None]:
+    """Takes them off again, because redirects and retries are copies of the request."""
+    replaced = {name: request.headers.getlist(name) for name in headers if name in request.headers}
+    request.headers.update(headers)
+    try:
+        yield
+    finally:
+        for name in headers:
+            request.headers.pop(name, None)
+        request.headers.update(replaced)
+
+
+async def _within_lease(download: compat.Download, request: Request, permit: Permit) -> Response:
+    limit = asyncio.timeout(permit.remaining - permit.lease * _MARGIN)
+    try:
+        async with limit:
+            return await download(request)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        message = f"Getting {request.url} outlasted its permit of {permit.lease:g} seconds; raise DOWNLOAD_TIMEOUT."
+        raise compat.DownloadTimeoutError(message) from None

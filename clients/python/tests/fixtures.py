@@ -1,5 +1,6 @@
 """Real parts on loopback: the service, sites that keep a log, and Scrapy processes."""
 
+import gzip
 import itertools
 import json
 import os
@@ -8,15 +9,21 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+import urllib3
+
 ROOT = Path(__file__).parents[3]
-GIVE_UP = 60
+HANG_TIMEOUT = 150
 """Only a test that hangs waits this long."""
+
+ALLOW = {"verdict": "allow", "allowed": True, "reason": "no_matching_rule", "permit": "p", "lease_ms": 30_000}
+SECRET = "a-secret-of-sufficient-length"
 
 _addresses = (f"127.7.{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
@@ -27,7 +34,7 @@ def environment() -> dict[str, str]:
 
 
 def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + GIVE_UP
+    deadline = time.monotonic() + HANG_TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
@@ -36,9 +43,9 @@ def until(condition: Callable[[], object]) -> None:
 class Service:
     """robotsd, with a default delay of 0. Started again, it keeps its port and database."""
 
-    def __init__(self, folder: Path, *flags: str) -> None:
+    def __init__(self, folder: Path, *flags: str, database: str | None = None) -> None:
         binary = os.environ.get("ROBOTSD_BIN", str(ROOT / "target/debug/robotsd"))
-        self._command = [binary, "serve", f"--database-url=sqlite://{folder}/robotsd.db", *flags]
+        self._command = [binary, "serve", f"--database-url={database or f'sqlite://{folder}/robotsd.db'}", *flags]
         self._command += ["--allow-networks=127.0.0.0/8", "--default-delay=0s", "--retry=500ms"]
         self._log = folder / "robotsd.log"
         self.url = "http://127.0.0.1:0"
@@ -56,6 +63,15 @@ class Service:
         self._process.kill()
         self._process.wait()
 
+    def add_override(self, site_url: str, action: str, **fields: object) -> None:
+        override = {"host": urllib3.util.parse_url(site_url).host, "action": action, "note": "Agreed", **fields}
+        response = urllib3.request("POST", f"{self.url}/v1/overrides", json=override)
+        assert response.status < 300, response.data
+
+    def clear_pace(self, site_url: str) -> None:
+        response = urllib3.request("DELETE", f"{self.url}/v1/pace?host={urllib3.util.parse_url(site_url).host}")
+        assert response.status < 300, response.data
+
     def _announcement(self) -> str:
         return next((line for line in self._log.read_text().split("\n")[:-1] if '"listening"' in line), "")
 
@@ -66,20 +82,34 @@ class Page:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     endless: bool = False
+    latency: float = 0
+    hangs_up: bool = False
+    gzipped: bool = False
+
+
+REFUSING_PAGES = {
+    "/meta": Page('<meta name="robots" content="noai">', gzipped=True),
+    "/tdm": Page('<meta name="tdm-reservation" content="1">'),
+    "/usage": Page(headers={"Content-Usage": "train-ai=n"}),
+    "/signal": Page(headers={"Content-Signal": "ai-train=no"}),
+    "/image": Page("GIF89a", headers={"Content-Type": "image/gif", "X-Robots-Tag": "testbot: noai"}),
+}
+"""Each refuses `train_ai` in its own way."""
 
 
 @dataclass
 class Hit:
     path: str
     at: float
+    headers: Message
     body: bytes
     cut_off: bool = False
 
 
 class Site:
-    """A host of its own. A list of pages is served in turn, and its last one from then on."""
+    """A host of its own. A list of pages is served in turn, and its last one from then on. A function gets the hit."""
 
-    def __init__(self, pages: dict[str, Page | list[Page]]) -> None:
+    def __init__(self, pages: dict[str, Page | list[Page] | Callable[[Hit], Page]]) -> None:
         self.pages = pages
         self.hits: list[Hit] = []
         site = self
@@ -100,7 +130,7 @@ class Site:
 
     @property
     def visits(self) -> list[Hit]:
-        return [hit for hit in self.hits if hit.path != "/robots.txt"]
+        return [hit for hit in self.hits if hit.path not in ("/robots.txt", "/.well-known/tdmrep.json")]
 
     @property
     def paths(self) -> list[str]:
@@ -121,23 +151,78 @@ class Site:
         self._server.server_close()
 
     def _answer(self, handler: BaseHTTPRequestHandler) -> None:
-        hit = Hit(handler.path, time.monotonic(), handler.rfile.read(int(handler.headers.get("Content-Length", 0))))
+        arrived_at = time.monotonic()
+        body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+        hit = Hit(handler.path, arrived_at, handler.headers, body)
         self.hits.append(hit)
         page = self.pages.get(hit.path, Page("<p>Text"))
         if isinstance(page, list):
             page = page.pop(0) if len(page) > 1 else page[0]
-        with suppress(OSError):
-            handler.send_response(page.status)
-            length = {} if page.endless else {"Content-Length": str(len(page.body.encode()))}
-            for name, value in {"Content-Type": "text/html", **length, **page.headers}.items():
-                handler.send_header(name, value)
-            handler.end_headers()
-            handler.wfile.write(page.body.encode())
-            while page.endless:
-                handler.wfile.write(b".")
-                time.sleep(0.05)
-            return
-        hit.cut_off = True
+        elif callable(page):
+            page = page(hit)
+        time.sleep(page.latency)
+        try:
+            if not page.hangs_up:
+                _send(page, handler)
+        except OSError:
+            hit.cut_off = True
+
+
+def _send(page: Page, handler: BaseHTTPRequestHandler) -> None:
+    body = page.body.encode()
+    headers = {"Content-Type": "text/html"}
+    if page.gzipped:
+        body = gzip.compress(body)
+        headers["Content-Encoding"] = "gzip"
+    if not page.endless:
+        headers["Content-Length"] = str(len(body))
+    handler.send_response(page.status)
+    for name, value in (headers | page.headers).items():
+        handler.send_header(name, value)
+    handler.end_headers()
+    handler.wfile.write(body)
+    while page.endless:
+        handler.wfile.write(b".")
+        time.sleep(0.05)
+
+
+def results(*decisions: object) -> Page:
+    """A mock service's answer."""
+    return Page(json.dumps({"results": decisions}))
+
+
+def unreachable(cause: str, failed_for: int, retry_after_ms: int) -> Page:
+    """A mock service's answer about a site whose first and latest failures are `failed_for` seconds apart."""
+    since = datetime(2026, 1, 1, tzinfo=UTC)
+    deferral = {"verdict": "defer", "allowed": False, "reason": "unreachable", "cause": cause}
+    deferral["retry_after_ms"] = retry_after_ms
+    deferral["failing_since"] = since.isoformat()
+    deferral["last_failed_at"] = (since + timedelta(seconds=failed_for)).isoformat()
+    return results(deferral)
+
+
+def relay(service: Service, *, sign: bool = False) -> dict[str, Callable[[Hit], Page]]:
+    """The pages of a site that passes calls on to the service, and so records them.
+
+    With `sign`, the permit for a URL that holds `signed` gets a header `Signature` with the permit's token.
+    """
+
+    def pass_on(hit: Hit) -> Page:
+        headers = {"Content-Type": "application/json"}
+        answer = urllib3.request("POST", service.url + hit.path, body=hit.body, headers=headers, timeout=None).json()
+        if sign and hit.path == "/v1/permits":
+            for url, decision in zip(json.loads(hit.body)["urls"], answer["results"], strict=True):
+                if "signed" in url and decision["allowed"]:
+                    decision["headers"] = [{"name": "Signature", "value": decision["permit"]}]
+        return Page(json.dumps(answer))
+
+    return dict.fromkeys(["/v1/check", "/v1/permits", "/v1/permits/release", "/v1/pages"], pass_on)
+
+
+def releases(relay: Site) -> list[tuple[int | None, int | None, bool]]:
+    """The status, size and failure that each release reported."""
+    calls = [json.loads(hit.body) for hit in relay.hits if hit.path == "/v1/permits/release"]
+    return [(one["status"], one["bytes"], one["failed"]) for call in calls for one in call["permits"]]
 
 
 def robots(delay: float = 0) -> Page:
@@ -157,7 +242,8 @@ class Crawl:
 
     def __init__(self, folder: Path, service: str, urls: list[str], settings: dict[str, Any]) -> None:
         folder.mkdir()
-        self._events, self._log = folder / "events", folder / "log"
+        self._events = folder / "events"
+        self._log = folder / "log"
         job = json.dumps({"urls": urls, "settings": {"ROBOTSD_URL": service, **settings}})
         with self._events.open("w") as events, self._log.open("w") as log:
             command = [sys.executable, "-u", str(Path(__file__).with_name("spider.py")), job]
@@ -179,3 +265,7 @@ class Crawl:
         assert stats["finish_reason"] == reason, self.log
         assert "Traceback" not in self.log, self.log
         return stats
+
+
+Sites = Callable[..., Site]
+Crawls = Callable[..., Crawl]

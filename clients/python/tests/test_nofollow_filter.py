@@ -1,8 +1,8 @@
 import random
 
-from rig import Service
+from fixtures import Service
 from robotsd import Client
-from robotsd.scrapy.nofollow import could_say_nofollow
+from robotsd.scrapy.pages import could_say_nofollow
 
 PARTS = [
     ["", "<p>content='", '<p>content="', "content=", "İ<!-- content=x -->"],
@@ -14,8 +14,9 @@ PARTS = [
 ]
 
 
-def test_no_page_that_says_nofollow_is_spared_the_trip(service: Service) -> None:
-    choose, refusals = random.Random(1).choice, 0
+def test_no_page_that_says_nofollow_is_spared_the_call(service: Service) -> None:
+    choose = random.Random(1).choice
+    refusals = 0
     with Client("TestBot", service.url) as client:
         for _ in range(1000):
             before, tag, name, quotes, filler, word = map(choose, PARTS)
@@ -26,7 +27,7 @@ def test_no_page_that_says_nofollow_is_spared_the_trip(service: Service) -> None
     assert refusals > 400
 
 
-def test_an_ordinary_page_is_spared_the_trip() -> None:
+def test_an_ordinary_page_is_spared_the_call() -> None:
     assert not could_say_nofollow('<meta name=robots content="index, follow"><a rel=nofollow style="display:none">')
 
 
