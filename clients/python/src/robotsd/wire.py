@@ -30,10 +30,29 @@ CrawlerCategory: TypeAlias = Literal[
 ]
 
 
+Diagnosis: TypeAlias = Literal[
+    "unknown_issuer",
+    "expired_certificate",
+    "wrong_certificate_name",
+    "invalid_certificate",
+    "old_tls",
+    "tls_handshake",
+    "proxy_connection",
+    "proxy_error",
+    "refusal_behind_proxy",
+    "malformed_answer",
+    "partial_file",
+    "web_page",
+]
+
+
 Directive: TypeAlias = Literal["disallow", "allow"]
 
 
 ExportFormat: TypeAlias = Literal["jsonl", "warc"]
+
+
+FileEncoding: TypeAlias = Literal["text", "base64"]
 
 
 FileKind: TypeAlias = Literal["robots", "tdmrep"]
@@ -78,13 +97,18 @@ ImagePreview: TypeAlias = Literal["none", "standard", "large"]
 LicenseSource: TypeAlias = Literal["robots_txt", "link_header", "link_element", "inline"]
 
 
+class LintRequest(TypedDict):
+    robots_txt: str
+    encoding: NotRequired[FileEncoding | None]
+
+
 Moment: TypeAlias = str
 
 
 Outcome: TypeAlias = Literal["fetched", "not_modified", "absent", "forbidden", "unreachable", "blocked"]
 
 
-OverrideAction: TypeAlias = Literal["deny", "allow", "delay"]
+OverrideAction: TypeAlias = Literal["deny", "allow", "delay", "rate"]
 
 
 class OverrideIds(TypedDict):
@@ -175,6 +199,8 @@ class Release(TypedDict):
     permit: str
     status: NotRequired[int | None]
     retry_after: NotRequired[str | None]
+    failed: NotRequired[bool | None]
+    bytes: NotRequired[int | None]
 
 
 ReleaseOutcome: TypeAlias = Literal["released", "late", "repeated", "unknown"]
@@ -232,6 +258,7 @@ StatementSource: TypeAlias = Literal[
     "content_signal",
     "tdmrep",
     "content_usage_header",
+    "content_signal_header",
     "tdm_header",
     "x_robots_tag",
     "robots_tag",
@@ -264,7 +291,14 @@ Verdict: TypeAlias = Literal["allow", "deny", "defer", "unknown"]
 class Visit(TypedDict):
     url: str
     at: str
+    agent: NotRequired[str | None]
     fetch_id: NotRequired[int | None]
+
+
+class Waiter(TypedDict):
+    agent: str
+    key: NotRequired[str]
+    since: Moment
 
 
 class AgentChange(TypedDict):
@@ -317,12 +351,15 @@ class Decision(TypedDict):
     crawl_delay_ms: NotRequired[int]
     fetch_id: NotRequired[int]
     retry_after_ms: NotRequired[int]
+    paused_until: NotRequired[Moment]
     stale: NotRequired[bool]
     truncated: NotRequired[bool]
     cause: NotRequired[Cause]
     failing_since: NotRequired[Moment]
+    last_failed_at: NotRequired[Moment]
     override_id: NotRequired[int]
     usage_source: NotRequired[StatementSource]
+    usage_fetch_id: NotRequired[int]
     detail: NotRequired[str]
     permit: NotRequired[str]
     lease_ms: NotRequired[int]
@@ -335,6 +372,7 @@ class Decisions(TypedDict):
 
 class Diff(Comparison):
     fetch_id: int
+    changed: NotRequired[bool]
     previous_fetch_id: NotRequired[int]
     rules_changed: bool
     text: str
@@ -342,6 +380,7 @@ class Diff(Comparison):
 
 class EvaluateRequest(TypedDict):
     robots_txt: str
+    encoding: NotRequired[FileEncoding | None]
     agent: str
     urls: list[str]
     fallback: NotRequired[list[str]]
@@ -353,6 +392,8 @@ class FetchDetails(TypedDict):
     redirects: list[Redirect]
     headers: dict[str, str]
     error: NotRequired[str]
+    diagnosis: NotRequired[Diagnosis]
+    downloaded_at: NotRequired[Moment]
 
 
 class FetchRecord(FetchDetails):
@@ -362,6 +403,8 @@ class FetchRecord(FetchDetails):
     fetched_at: Moment
     expires_at: Moment
     outcome: Outcome
+    definite: bool
+    changed: NotRequired[bool]
     cause: NotRequired[Cause]
     status: NotRequired[int]
     sha256: NotRequired[str]
@@ -383,6 +426,7 @@ class Finding(TypedDict):
 
 class Findings(TypedDict):
     findings: list[Finding]
+    total: int
 
 
 class IgnoredDirective(TypedDict):
@@ -393,6 +437,7 @@ class IgnoredDirective(TypedDict):
 class LastPermit(TypedDict):
     pace: str
     agent: str
+    key: NotRequired[str]
     ends_at: Moment
     delay_ms: int
 
@@ -402,8 +447,11 @@ class NewOverride(TypedDict):
     subdomains: NotRequired[bool | None]
     path: NotRequired[str | None]
     agent: NotRequired[str | None]
+    purpose: NotRequired[Purpose | None]
     action: OverrideAction
     delay_ms: NotRequired[int | None]
+    per_second: NotRequired[float | None]
+    concurrency: NotRequired[int | None]
     note: str
     expires_at: NotRequired[Moment | None]
 
@@ -418,8 +466,11 @@ class Override(TypedDict):
     subdomains: bool
     path: NotRequired[str]
     agent: NotRequired[str]
+    purpose: NotRequired[Purpose]
     action: OverrideAction
     delay_ms: NotRequired[int]
+    per_second: NotRequired[float]
+    concurrency: NotRequired[int]
     note: str
     created_at: Moment
     created_by: NotRequired[str]
@@ -436,9 +487,19 @@ class OverrideList(TypedDict):
 class Pace(TypedDict):
     host: str
     holder: NotRequired[LastPermit]
+    permits_out: int
     delay_ms: NotRequired[int]
     paused_until: NotRequired[Moment]
+    pause_status: NotRequired[int]
+    pause_key: NotRequired[str]
+    failures: int
+    waiters: list[Waiter]
     paces: list[LastPermit]
+
+
+class PaceList(TypedDict):
+    items: list[Pace]
+    next_cursor: NotRequired[str]
 
 
 class PageRestriction(TypedDict):
@@ -455,6 +516,7 @@ class PermitRequest(TypedDict):
     fallback: NotRequired[list[str]]
     purpose: NotRequired[Purpose | None]
     wait_ms: NotRequired[int | None]
+    turn_wait_ms: NotRequired[int | None]
 
 
 class RobotsGroup(TypedDict):
@@ -464,6 +526,7 @@ class RobotsGroup(TypedDict):
 
 
 class AuditResult(Decision):
+    replaced_fetch_id: NotRequired[int]
     too_soon: NotRequired[bool]
     gap_ms: NotRequired[int]
 
@@ -525,6 +588,7 @@ class PageDirectives(TypedDict):
 
 class PageResult(PageDirectives):
     deferred: NotRequired[list[Purpose]]
+    override_id: NotRequired[int]
 
 
 class RobotsFile(TypedDict):
