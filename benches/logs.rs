@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use robotsd::formats::robots::Robots;
 use robotsd::owner::directory;
-use robotsd::owner::logs::Audit;
+use robotsd::owner::logs::LogAudit;
 
 const LINES: u64 = 1_000_000;
 const SECTIONS: [&str; 8] = ["blog", "shop", "docs", "images", "search", "cart", "account", "tags"];
@@ -61,7 +61,7 @@ fn write_log(path: &Path) -> Result<()> {
 fn time_audit(log: &Path) -> Result<Duration> {
     let start = Instant::now();
     let robots = Robots::parse(ROBOTS_TXT.as_bytes());
-    let mut audit = Audit::new(&robots);
+    let mut audit = LogAudit::new(&robots);
     audit.add("access.log", BufReader::new(File::open(log)?));
     let report = audit.run()?;
     std::hint::black_box(serde_json::to_string(&report)?);

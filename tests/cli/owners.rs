@@ -61,12 +61,12 @@ fn log(agent: &str, path: &str) -> String {
 }
 
 #[tokio::test]
-async fn logs_reads_plain_gzipped_and_piped_logs_as_one() {
+async fn logs_reads_plain_compressed_and_piped_logs_as_one() {
     let shell = Shell::offline();
     shell.write("a.log", log("RudeBot", "/cart") + "junk \x1b[2J\n" + &log("Odd\u{202e}Bot", "/"));
     shell.write("b.gz", [gzip(log("RudeBot", "/")), gzip(log("RudeBot", "/cart"))].concat());
     let run =
-        async |options: &str| shell.pipe(gzip(log("RudeBot", "/")), &format!("logs a.log b.gz - {options}")).await;
+        async |options: &str| shell.pipe(zstd(&log("RudeBot", "/")), &format!("logs a.log b.gz - {options}")).await;
     assert_has!(run("--robots robots.txt --json").await.json(0), [{
         "agents": [{"agent": "rudebot", "requests": 4, "bytes": 2048, "disallowed": 2}, {"requests": 1}], "unreadable_lines": 1
     }]);

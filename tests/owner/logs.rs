@@ -1,7 +1,7 @@
 //! The log audit.
 
 use robotsd::formats::robots::Robots;
-use robotsd::owner::logs::{Audit, LogError, Report};
+use robotsd::owner::logs::{LogAudit, LogError, LogReport};
 use serde_json::json;
 
 use crate::windows_forms;
@@ -20,15 +20,17 @@ fn lines(seconds: impl IntoIterator<Item = i64>) -> String {
     seconds.into_iter().map(|second| line(second, "/", "ExampleBot/1.0")).collect()
 }
 
-pub fn audit(robots_txt: &str, logs: &[impl AsRef<[u8]>]) -> Result<Report, LogError> {
+/// Audits logs as Apache's, whose times are the starts of requests.
+pub fn audit(robots_txt: &str, logs: &[impl AsRef<[u8]>]) -> Result<LogReport, LogError> {
     let robots = Robots::parse(robots_txt.as_bytes());
-    let mut audit = Audit::new(&robots);
+    let mut audit = LogAudit::new(&robots);
+    audit.take_times_as_starts();
     logs.iter().for_each(|log| audit.add("access.log", log.as_ref()));
     audit.run()
 }
 
 /// `too_soon` and `peak_per_second` of the busiest crawler.
-fn rhythm(robots_txt: &str, logs: &[String]) -> (u64, u64) {
+fn rate(robots_txt: &str, logs: &[String]) -> (u64, u64) {
     let busiest = &audit(robots_txt, logs).unwrap().agents[0];
     (busiest.too_soon, busiest.peak_per_second)
 }
@@ -57,11 +59,33 @@ fn a_crawler_is_judged_under_its_token_and_its_documented_fallback() {
         ("Googlebot-Image/1.0", "googlebot-image", 1),
         ("Mozilla/5.0 (compatible; Yahoo! Slurp; http://help.yahoo.com/)", "slurp", 0),
         ("Mozilla/5.0 (X11; Linux x86_64) Chrome/120.0 Safari/537.36 TailBot/1.0", "tailbot", 0),
+        ("Mozilla/5.0 (X11; rv:120.0) Firefox/120.0 (FlipboardRSS/1.2; +http://bot.localhost/)", "flipboardrss", 0),
+        (
+            "Mozilla/5.0 (Linux; Android 11; moto g) Chrome/120.0 Mobile Safari/537.36 Chrome-Lighthouse",
+            "chrome-lighthouse",
+            0,
+        ),
+        (
+            "Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko; Yahoo Link Preview) Safari/537.36",
+            "yahoo link preview",
+            0,
+        ),
+        ("Mozilla/5.0 (X11; GoogleOther; +http://bot.localhost/) Safari/537.36", "googleother", 0),
         ("ExampleBot/1.0 (like Googlebot)", "examplebot", 0),
     ] {
         let found = &audit(FILE, &[line(0, "/images/a.png", header)]).unwrap().agents[0];
         assert_eq!((found.agent.as_str(), found.disallowed), (name, disallowed));
     }
+}
+
+#[test]
+fn a_phone_or_an_app_that_shares_a_crawlers_name_is_a_browser() {
+    let log = [
+        "Mozilla/5.0 (Linux; Android 9; RED H1A1000) Chrome/120.0 Safari/537.36",
+        "Mozilla/5.0 (Linux; Android 9; KFMAWI) Silk/120.3 like Chrome/120.0 Safari/537.36",
+        "Mozilla/5.0 (Macintosh) Retool/1.0 Chrome/120.0 Electron/28.0 Safari/537.36",
+    ];
+    assert_eq!(audit(FILE, &[log.map(|header| line(0, "/", header)).concat()]).unwrap().unnamed_requests, 3);
 }
 
 #[test]
@@ -96,26 +120,26 @@ fn a_malformed_request_counts_but_is_not_judged() {
 
 #[test]
 fn only_a_request_that_is_surely_early_is_too_soon() {
-    assert_eq!(rhythm(FILE, &[lines([0, 10, 19, 29])]), (1, 1));
-    assert_eq!(rhythm("Crawl-delay: 1.5", &[lines([0, 1, 3, 3])]), (1, 2));
-    assert_eq!(rhythm("Crawl-delay: 0.5", &[lines([0, 0, 1, 1, 1])]), (1, 3));
-    assert_eq!(rhythm("", &[lines([0, 0, 0])]), (0, 3));
-    assert_eq!(rhythm(FILE, &[line(0, "/robots.txt", "ExampleBot") + &lines([0])]), (0, 2));
+    assert_eq!(rate(FILE, &[lines([0, 10, 19, 29])]), (1, 1));
+    assert_eq!(rate("Crawl-delay: 1.5", &[lines([0, 1, 3, 3])]), (1, 2));
+    assert_eq!(rate("Crawl-delay: 0.5", &[lines([0, 0, 1, 1, 1])]), (1, 3));
+    assert_eq!(rate("", &[lines([0, 0, 0])]), (0, 3));
+    assert_eq!(rate(FILE, &[line(0, "/robots.txt", "ExampleBot") + &lines([0])]), (0, 2));
 }
 
 #[test]
 fn the_order_of_lines_and_of_logs_does_not_matter() {
-    assert_eq!(rhythm(FILE, &[lines([0, 20, 10, 30, 20])]), (1, 2));
+    assert_eq!(rate(FILE, &[lines([0, 20, 10, 30, 20])]), (1, 2));
     // Two servers' logs, each longer than the window in which lines are sorted.
     let [one, other] = [0, 5].map(|offset| lines((0..40_000).map(|step| 10 * step + offset)));
-    assert_eq!(rhythm(FILE, &[other, one]), (79_999, 1));
+    assert_eq!(rate(FILE, &[other, one]), (79_999, 1));
     let newer_then_older = lines((40_000..80_000).chain(0..40_000).map(|step| 10 * step));
-    assert_eq!(rhythm(FILE, &[newer_then_older]), (0, 1));
+    assert_eq!(rate(FILE, &[newer_then_older]), (0, 1));
 }
 
 #[test]
 fn unreadable_lines_are_counted_and_the_first_are_shown_as_text() {
-    let log = format!("\u{1B}[2J\n\n{}\n{}{}", "x".repeat(1 << 20), "junk\n".repeat(7), lines([0]));
+    let log = format!("\u{1B}[2J\n\n{}\n{}{}", "x".repeat(3 << 20), "junk\n".repeat(7), lines([0]));
     let report = audit(FILE, &[log]).unwrap();
     assert_eq!((report.unreadable_lines, report.agents[0].requests), (9, 1));
     assert_eq!(report.first_unreadable.iter().map(|shown| shown.line).collect::<Vec<_>>(), [1, 3, 4, 5, 6]);
@@ -127,7 +151,7 @@ fn a_log_without_a_readable_line_is_an_error_that_names_the_formats() {
     let common_format = "192.0.2.1 - - [03/Mar/2026:09:00:00 +0000] \"GET / HTTP/1.1\" 200 100\n".to_owned();
     let message = audit(FILE, &[lines([0]), common_format]).unwrap_err().to_string();
     assert!(["access.log", "combined", "Caddy"].iter().all(|word| message.contains(word)), "{message}");
-    assert_eq!(audit(FILE, &[""]).unwrap(), Report::default());
+    assert_eq!(audit(FILE, &[""]).unwrap(), LogReport::default());
 }
 
 #[test]

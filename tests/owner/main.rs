@@ -3,6 +3,7 @@
 mod directory;
 mod generate;
 mod lint;
+mod log_formats;
 mod logs;
 mod suggestions;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// What the logs show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
+pub struct LogReport {
     /// The crawlers, busiest first.
     pub agents: Vec<AgentTraffic>,
     /// Requests whose User-Agent is a browser's, is missing or names nobody.
@@ -37,9 +37,8 @@ pub struct AgentTraffic {
 /// A line that is in no known format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnreadableLine {
-    /// The name of its log.
     pub log: String,
-    /// Its number, from 1.
+    /// From 1.
     pub line: u64,
     /// Its start, with control characters escaped.
     pub text: String,
@@ -48,19 +47,16 @@ pub struct UnreadableLine {
 /// Why logs give no report.
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
-    /// Reading failed.
     #[error("cannot read {log}: {cause}")]
-    Read {
-        /// The name of the log.
-        log: String,
-        /// What went wrong.
-        cause: std::io::Error,
-    },
-    /// No line of a log could be read; this is its first.
+    Read { log: String, cause: std::io::Error },
+    /// It holds the log's first line.
     #[error(
-        "no line of {} is in a known format, which are the combined format of Apache and nginx (it ends in the quoted \
-         referrer and User-Agent) and Caddy's JSON access log; line {} is `{}`",
+        "no line of {} is in a known format, which are the combined format of Apache and nginx (with the quoted \
+         referrer and User-Agent), the W3C format with its #Fields line, those of load balancers, and JSON lines such \
+         as Caddy's; line {} is `{}`",
         .0.log, .0.line, .0.text
     )]
     UnknownFormat(UnreadableLine),
+    #[error("no line of {0} has a field for the User-Agent header; have the server log it, as user_agent in JSON")]
+    NoUserAgent(String),
 }

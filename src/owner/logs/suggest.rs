@@ -1,6 +1,6 @@
 //! Lines to append to a file, for the crawlers that an audit found at fault.
 
-use super::{AgentTraffic, Report};
+use super::{AgentTraffic, LogReport};
 use crate::formats::robots::lines::Source;
 use crate::formats::robots::{Agent, AgentRules, Directive, Key, Robots, timing};
 use crate::owner::directory::{self, Category};
@@ -25,7 +25,7 @@ enum Remedy {
     Note(&'static str),
 }
 
-impl Report {
+impl LogReport {
     /// Lines to append to `robots_txt`, the file that was audited. They are empty if no crawler was at fault.
     ///
     /// # Errors
