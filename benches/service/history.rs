@@ -82,7 +82,7 @@ fn next_fetch(
             event = last.map(|_| Event::RulesChanged);
         }
     }
-    NewFetch { claim: None, fetch, body, event }
+    NewFetch { claim: None, fetch, body, event, is_backdated: false }
 }
 
 /// The bytes of some tables with their indexes.

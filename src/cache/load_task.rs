@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::entries::Entries;
+use super::file_clock::FileClock;
 use super::load::{Load, LoadResult};
 use super::refresher::{FetchResult, Refresher};
 use super::stored::{StoredFile, StoredFiles};
+use super::witnesses::Witnesses;
 use super::{Priority, RefreshError};
-use crate::base::clock::Clock;
 use crate::base::time::SECOND;
 use crate::model::decision::Unavailable;
-use crate::model::file_state::Freshness;
+use crate::model::file_state::{Freshness, is_in_future};
 use crate::model::resource::Resource;
 use crate::store::Claim;
 
@@ -32,7 +33,8 @@ pub(super) struct Loader {
     pub entries: Entries,
     pub stored: StoredFiles,
     pub refresher: Refresher,
-    pub clock: Clock,
+    pub witnesses: Witnesses,
+    pub clock: Arc<FileClock>,
 }
 
 /// However it ends, even by a panic, the waiters are told and the file is free again.
@@ -68,11 +70,12 @@ impl LoadTask {
 
     /// Starts over whenever what it read or recorded turns out not to be the file's current record.
     async fn read_and_fetch(&mut self) -> LoadResult {
-        let Loader { entries, stored, refresher, .. } = &*self.loader;
+        let Loader { entries, stored, refresher, witnesses, .. } = &*self.loader;
         loop {
             let epoch = entries.epoch();
             let before = stored.read(&self.resource, entries).await?;
             if let Some(before) = &before {
+                witnesses.note_read(&before.record.fetch);
                 if !entries.install(&self.resource, before.entry.clone(), epoch) {
                     continue;
                 }
@@ -90,6 +93,7 @@ impl LoadTask {
             let fetch = refresher.fetch_and_record(&self.resource, self.mode, priority, self.claim.as_ref(), before);
             if let FetchResult::Recorded(record, entry) = Box::pin(fetch).await? {
                 self.claim = None;
+                witnesses.note_written(&record);
                 if entries.install(&self.resource, entry, epoch) {
                     return Ok(Some(record));
                 }
@@ -101,9 +105,9 @@ impl LoadTask {
         let state = &stored.entry.state;
         let now = self.loader.clock.now();
         match self.mode {
-            LoadMode::Forced if now - state.at < SECOND => Err(RefreshError::TooSoon),
+            LoadMode::Forced if now - state.at < SECOND && !is_in_future(state.at, now) => Err(RefreshError::TooSoon),
             LoadMode::Forced => Ok(true),
-            LoadMode::IfDue => Ok(state.freshness(now) != Freshness::Fresh),
+            LoadMode::IfDue => Ok(self.loader.clock.freshness(state, now) != Freshness::Fresh),
         }
     }
 }

@@ -10,16 +10,21 @@
 //! | `refresher` | Keeps replicas from fetching a file at once, and commits the record |
 //! | `limiter`, `slots` | Bound the fetches |
 //! | `site_reader` | Turns a site's answer into a record |
+//! | `record_check`, `file_clock` | Hold stored records to today's settings, and to a clock that may have been set back |
+//! | `witnesses` | Tell when the database has lost records that are in memory |
 
 mod entries;
+mod file_clock;
 mod limiter;
 mod load;
 mod load_task;
 mod metrics;
+mod record_check;
 mod refresher;
 mod site_reader;
 mod slots;
 mod stored;
+mod witnesses;
 
 use std::sync::Arc;
 
@@ -40,11 +45,14 @@ use crate::model::record::{FetchRecord, Outcome};
 use crate::model::resource::{Resource, ResourceRef};
 use crate::store::{Store, StoreError};
 use entries::{Entries, JoinedLoad};
+use file_clock::FileClock;
 use load_task::{LoadMode, LoadTask, Loader};
 use metrics::CacheMetrics;
+use record_check::RecordCheck;
 use refresher::Refresher;
 use site_reader::SiteReader;
 use stored::StoredFiles;
+use witnesses::Witnesses;
 
 /// How many loads may be running when one of this priority starts. It is far more than the limiter queues, so a full
 /// queue of first fetches leaves room for the loads that only read the database.
@@ -90,23 +98,37 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn new(config: CacheConfig, store: Store, fetcher: Fetcher, clock: Clock, registry: &mut Registry) -> Self {
+    pub async fn build(
+        config: CacheConfig,
+        store: Store,
+        fetcher: Fetcher,
+        clock: Clock,
+        registry: &mut Registry,
+    ) -> Result<Self, StoreError> {
         let metrics = CacheMetrics::new(registry);
-        let sites = SiteReader { fetcher, policy: config.lifetimes, clock: clock.clone() };
+        let file_clock = Arc::new(FileClock::load(clock.clone(), store.clone()).await?);
+        let check = Arc::new(RecordCheck::new(config.lifetimes, fetcher.config(), file_clock.clone()));
+        let sites = SiteReader { fetcher, policy: config.lifetimes, check: check.clone(), clock };
         let loader = Loader {
             entries: Entries::new(config.max_bytes),
-            stored: StoredFiles::new(store.clone()),
+            stored: StoredFiles::new(store.clone(), check),
             refresher: Refresher::new(store.clone(), sites, config.max_fetches, registry),
-            clock,
+            witnesses: Witnesses::default(),
+            clock: file_clock,
         };
-        Self { loader: loader.into(), store, runtime: Handle::current(), metrics }
+        Ok(Self { loader: loader.into(), store, runtime: Handle::current(), metrics })
+    }
+
+    /// The background task that notices when the clock is set back.
+    pub fn watch_clock(&self) -> impl Future<Output = ()> + use<> {
+        self.loader.clock.clone().watch()
     }
 
     /// The entry, if it can be used without waiting. One that is near its end is revalidated in the background.
     #[inline]
     pub fn peek(&self, file: ResourceRef<'_>, now: Moment) -> Option<Arc<KnownFile>> {
         let entry = self.loader.entries.get(file)?;
-        match entry.state.freshness(now) {
+        match self.loader.clock.freshness(&entry.state, now) {
             Freshness::Fresh => Some(entry),
             Freshness::Revalidate => {
                 self.load_in_background(file.to_resource());
@@ -130,7 +152,8 @@ impl Cache {
             Ok(joined) => joined.load,
             Err(unavailable) => return self.expired_or(file, None, unavailable),
         };
-        let is_usable = |entry: &KnownFile| entry.state.freshness(self.loader.clock.now()) != Freshness::Expired;
+        let clock = &self.loader.clock;
+        let is_usable = |entry: &KnownFile| clock.freshness(&entry.state, clock.now()) != Freshness::Expired;
         if Instant::now() < deadline {
             let _ = tokio::time::timeout_at(deadline, load.settled(is_usable)).await;
         }
@@ -163,7 +186,13 @@ impl Cache {
         }
     }
 
+    pub fn witnesses(&self) -> &Witnesses {
+        &self.loader.witnesses
+    }
+
     pub fn clear(&self) {
+        // In this order, every entry that is installed afterwards has its witness.
+        self.loader.witnesses.clear();
         self.loader.entries.clear();
     }
 
@@ -190,7 +219,7 @@ impl Cache {
         let store_is_down = unavailable == Unavailable::Store;
         let serves = match entry.state.usable_answer(self.loader.clock.now()) {
             // While the site is unreachable, the entry is not expired, and `peek` has served it.
-            Some(_) => store_is_down,
+            Some(answer) => store_is_down && self.loader.clock.may_stand_in(answer),
             // A past failure tells the caller more than "pending" does.
             None => !store_is_down && entry.state.outcome == Outcome::Unreachable,
         };

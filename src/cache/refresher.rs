@@ -15,7 +15,6 @@ use super::stored::StoredFile;
 use crate::base::time::{Millis, SECOND};
 use crate::model::decision::Unavailable;
 use crate::model::document::KnownFile;
-use crate::model::file_state::FileState;
 use crate::model::record::FetchRecord;
 use crate::model::resource::Resource;
 use crate::store::{Batcher, Claim, ClaimAnswer, CompressedBody, NewFetch, Store};
@@ -102,8 +101,8 @@ impl Refresher {
         if record.superseded {
             return Ok(FetchResult::Superseded);
         }
-        let state = FileState::new(&record, before.and_then(|before| before.record.basis()));
-        Ok(FetchResult::Recorded(record.into(), Arc::new(KnownFile { state, document })))
+        let entry = self.sites.entry(&record, document, before);
+        Ok(FetchResult::Recorded(record.into(), entry.into()))
     }
 
     /// Gives nothing if another replica has replaced `before` meanwhile.

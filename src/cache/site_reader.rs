@@ -1,15 +1,20 @@
 //! Asks a site for a file, and turns its answer into a record, a parsed file and a change.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::load_task::LoadMode;
+use super::record_check::RecordCheck;
 use super::stored::StoredFile;
 use crate::base::clock::Clock;
 use crate::base::digest::Digest;
 use crate::base::offload;
+use crate::base::time::Moment;
 use crate::fetch::{FetchGate, Fetcher};
 use crate::model::attempt::Reply;
 use crate::model::document::Document;
+use crate::model::document::KnownFile;
+use crate::model::file_state::{FileState, is_in_future};
 use crate::model::lifetime::{self, LifetimePolicy};
 use crate::model::record::{FetchRecord, Outcome, Version};
 use crate::model::resource::{FileKind, Resource};
@@ -18,6 +23,7 @@ use crate::store::{CompressedBody, Event, NewFetch};
 pub(super) struct SiteReader {
     pub fetcher: Fetcher,
     pub policy: LifetimePolicy,
+    pub check: Arc<RecordCheck>,
     pub clock: Clock,
 }
 
@@ -48,13 +54,16 @@ impl SiteReader {
         gate: &mut impl FetchGate,
     ) -> SiteReading {
         let basis = before.and_then(|before| before.record.basis());
-        let held_version = before.and_then(|before| before.entry.version());
-        let validators = match (mode, basis) {
-            (LoadMode::IfDue, Some(basis)) => self.policy.conditional_on(basis, self.clock.now()),
-            _ => None,
-        };
+        // A refresh trusts nothing that is held. It stores the file again, which mends a damaged copy.
+        let trusted = before.filter(|before| mode == LoadMode::IfDue && before.entry.state.basis.is_some());
+        let held_version = trusted.and_then(|trusted| trusted.entry.version());
+        let validators = trusted
+            .and(basis)
+            .filter(|basis| !is_in_future(basis.at, self.clock.now()))
+            .and_then(|basis| self.policy.conditional_on(basis, self.clock.now()));
         let mut attempt = self.fetcher.fetch_with_gate(&resource.url(), validators.as_ref(), gate).await;
-        let state = before.map(|before| before.record.state());
+        self.check.note_allowed_networks(&mut attempt.evidence.details);
+        let state = before.map(|before| state_to_follow(before, self.clock.now()));
         if let Some(before) = before {
             lifetime::reject_web_page(&mut attempt, &before.entry.document, state.as_ref(), self.clock.now());
         }
@@ -74,6 +83,14 @@ impl SiteReader {
             fetch.response_id = same.response_id;
         }
 
+        let overtaken_at = before.map(|before| before.latest_at).filter(|&latest_at| latest_at >= fetch.at);
+        if let Some(overtaken_at) = overtaken_at
+            && fetch.answer().is_some()
+        {
+            // Audits go by time, so from then on they would use the older record unless a further one is made.
+            fetch.expires_at = fetch.expires_at.min(overtaken_at);
+        }
+
         let keeps_file = received.version.is_some() || fetch.answer().is_none();
         let document = match (received.document, before) {
             (Some(parsed), _) => parsed,
@@ -84,8 +101,34 @@ impl SiteReader {
             Some(before) => change(before, &fetch, &document).await,
             None => None,
         };
-        SiteReading { new: NewFetch { claim: None, fetch, body: received.body, event }, document }
+        let new = NewFetch { claim: None, fetch, body: received.body, event, is_backdated: overtaken_at.is_some() };
+        SiteReading { new, document }
     }
+
+    /// The entry for a reading that has been committed as `record`.
+    pub fn entry(&self, record: &FetchRecord, document: Document, before: Option<&StoredFile>) -> KnownFile {
+        let state = match before {
+            Some(before) if record.answer().is_none() => {
+                self.check.live_state(record, before.record.basis(), before.is_damaged)
+            }
+            _ => FileState::new(record, None),
+        };
+        KnownFile { state, document }
+    }
+}
+
+/// The state that the next record follows on from, and is stamped later than. A time in the future would carry over
+/// into all later records, so it is replaced by one just before `now`.
+fn state_to_follow(before: &StoredFile, now: Moment) -> FileState {
+    let state = before.record.state();
+    if !is_in_future(before.latest_at, now) {
+        return FileState { at: before.latest_at, ..state };
+    }
+    if !is_in_future(state.at, now) {
+        return state;
+    }
+    let at = now - 1;
+    FileState { at, expires_at: at, failing_since: state.failing_since.map(|since| since.min(at)), ..state }
 }
 
 async fn receive(kind: FileKind, bytes: Vec<u8>, truncated: bool, held: Option<Version>) -> ReceivedFile {
@@ -110,7 +153,7 @@ async fn change(before: &StoredFile, fetch: &FetchRecord, document: &Document) -
         let old_document = before.entry.document.clone();
         let new_document = document.clone();
         let rules_differ = move || !old_document.compare(old, &new_document, new).is_empty();
-        let rules_differ = offload::run(offload::CHEAP, rules_differ).await;
+        let rules_differ = before.is_damaged || offload::run(offload::CHEAP, rules_differ).await;
         return Some(if rules_differ { Event::RulesChanged } else { Event::TextChanged });
     }
     (failure(&before.record.fetch) != failure(fetch)).then_some(Event::ReachChanged)

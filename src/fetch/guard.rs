@@ -55,6 +55,15 @@ impl Guard {
         self.allowed.extend(networks);
     }
 
+    pub fn allowed_networks(&self) -> &[IpNet] {
+        &self.allowed
+    }
+
+    /// Whether all of `network` lies within one that the operator lists.
+    pub fn lists(&self, network: IpNet) -> bool {
+        self.allowed.iter().any(|allowed| allowed.contains(&network))
+    }
+
     /// Whether `address` may be dialled. An IPv4 address inside an IPv6 one is judged as itself.
     pub fn permits(&self, address: IpAddr) -> bool {
         let address = match address.to_canonical() {

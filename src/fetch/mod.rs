@@ -99,6 +99,10 @@ impl Fetcher {
         Ok(Self { client: builder.build()?, resolver, config })
     }
 
+    pub fn config(&self) -> &FetchConfig {
+        &self.config
+    }
+
     /// The deadline for a whole fetch.
     pub fn timeout(&self) -> Duration {
         self.config.timeout

@@ -7,6 +7,12 @@ use crate::base::time::{DAY, MINUTE, Millis, Moment, SECOND};
 /// How long after its fetch an answer may stand in during an outage (RFC 9309 2.3.1.4).
 pub const MAX_AGE: Millis = 30 * DAY;
 
+/// Whether a record's time lies further ahead than the clocks of replicas may differ.
+#[inline]
+pub fn is_in_future(at: Moment, now: Moment) -> bool {
+    at.not_after(now).is_err()
+}
+
 /// A definite answer from a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteAnswer {
@@ -42,7 +48,6 @@ pub struct LastAnswer {
     pub at: Moment,
     /// When the answer expires.
     pub expires_at: Moment,
-    /// The answer.
     pub answer: SiteAnswer,
 }
 
@@ -66,7 +71,6 @@ pub struct FileState {
     pub at: Moment,
     /// When its answer expires or its back-off ends.
     pub expires_at: Moment,
-    /// How it ended.
     pub outcome: Outcome,
     /// Why it failed.
     pub cause: Option<Cause>,
@@ -111,18 +115,28 @@ impl FileState {
     #[inline]
     pub fn freshness(&self, now: Moment) -> Freshness {
         let life = self.expires_at - self.at;
-        let (refresh_from, wait_from) = match self.failing_since {
-            None => (self.expires_at - (life / 10).max((life / 3).min(30 * SECOND)), self.expires_at),
-            // While the failure is recent the site is taken to be still down, and the retry keeps nobody waiting.
-            Some(_) => match self.usable_answer(now) {
-                Some(basis) => (self.expires_at, basis.expires_at.max(self.expires_at + life.max(MINUTE))),
-                None => (self.expires_at, self.expires_at),
-            },
+        if self.failing_since.is_none() {
+            let lead = (life / 10).max((life / 3).min(30 * SECOND));
+            return Freshness::between(self.expires_at - lead, self.expires_at, now);
+        }
+        // While the failure is recent the site is taken to be still down, and the retry keeps nobody waiting.
+        let wait_from = match self.usable_answer(now) {
+            Some(basis) => basis.expires_at.max(self.expires_at + life.max(MINUTE)),
+            None => self.expires_at,
         };
-        match now {
-            now if now < refresh_from => Freshness::Fresh,
-            now if now < wait_from => Freshness::Revalidate,
-            _ => Freshness::Expired,
+        Freshness::between(self.expires_at, wait_from, now)
+    }
+}
+
+impl Freshness {
+    #[inline]
+    fn between(revalidate_from: Moment, wait_from: Moment, now: Moment) -> Self {
+        if now < revalidate_from {
+            Self::Fresh
+        } else if now < wait_from {
+            Self::Revalidate
+        } else {
+            Self::Expired
         }
     }
 }

@@ -87,6 +87,11 @@ impl LifetimePolicy {
         }
     }
 
+    /// The longest that an answer with these headers, fetched at `at`, would live under this policy.
+    pub fn longest_lifetime(&self, details: Details, at: Moment) -> Millis {
+        self.lifetime(&Evidence { details, ..Evidence::default() }, at, 0.0)
+    }
+
     fn outcome(&self, result: &Result<Reply, Failure>) -> Outcome {
         match result {
             Ok(Reply::File { .. }) => Outcome::Fetched,

@@ -109,6 +109,11 @@ pub struct Details {
     /// For a file with an ETag: when the site last sent its bytes, as opposed to a 304.
     #[serde(default)]
     pub downloaded_at: Option<Moment>,
+    /// For a fetch that was redirected or went through a proxy: the networks that it was allowed to reach although
+    /// they are not public.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub allowed_networks: Vec<String>,
 }
 
 /// The part of a record that seldom changes from one fetch to the next, and so is stored once for a run of them.

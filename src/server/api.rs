@@ -44,6 +44,7 @@ pub use document::openapi;
 pub use memory::MemoryBudget;
 pub use problem::Problem;
 
+use super::connections::Connections;
 use crate::service::Service;
 use middleware::ErrorCounts;
 use problem::ApiError;
@@ -91,6 +92,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
 /// One worker's application.
 pub fn app(
     api: &Api,
+    connections: Connections,
 ) -> App<
     impl ServiceFactory<
         ServiceRequest,
@@ -126,6 +128,7 @@ pub fn app(
         .wrap_fn(move |request, next| middleware::cached_fast_path(&service, request, next))
         .wrap_fn(move |request, next| middleware::check_access(&access, request, next))
         .wrap_fn(move |request, next| middleware::count_errors(errors.clone(), request, next))
+        .wrap_fn(move |request, next| middleware::close_if_crowded(&connections, request, next))
 }
 
 /// A 200 with a JSON body.

@@ -2,12 +2,12 @@
 
 pub(crate) mod api;
 mod budgets;
+mod connections;
 mod keys;
 pub mod settings;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
-use std::time::Duration;
 
 use actix_web::HttpServer;
 use actix_web::dev::Server;
@@ -24,6 +24,7 @@ use crate::store::Store;
 pub use api::openapi;
 use api::{Access, Api, MemoryBudget};
 use budgets::Budgets;
+use connections::Connections;
 use settings::{LogFormat, Settings};
 
 /// How long requests in progress may take after a signal.
@@ -63,7 +64,8 @@ impl Application {
         let access = Access::new(settings.keys()?, settings.no_auth);
         let mut registry = Registry::with_prefix("robotsd");
         let service = Arc::new(build_service(settings, lookup, clock, budgets, &mut registry).await?);
-        let api = Api::new(service.clone(), access, MemoryBudget::new(budgets.message_bytes), registry);
+        let memory = MemoryBudget::new(budgets.message_bytes, &mut registry);
+        let api = Api::new(service.clone(), access, memory, registry);
         let stopping = service.clone();
         let stop = async move {
             stop.await;
@@ -106,17 +108,25 @@ fn bind_api(
 ) -> anyhow::Result<Server> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = settings.workers.map_or(cores, usize::from);
-    let server = HttpServer::new(move || api::app(&api))
+    let unusable = || format!("cannot listen on {} (ROBOTSD_LISTEN)", settings.listen);
+    let listener = connections::listen(settings.listen).with_context(unusable)?;
+    let counted = Connections::new(budgets.max_clients);
+    let watched = counted.clone();
+    let server = HttpServer::new(move || api::app(&api, watched.clone()))
+        .on_connect(move |_, data| {
+            data.insert(counted.open());
+        })
         .workers(workers)
         .max_connections(budgets.max_clients.div_ceil(workers))
-        .keep_alive(Duration::from_secs(75))
+        .client_request_timeout(connections::HEADER_DEADLINE)
+        .keep_alive(connections::IDLE_DEADLINE)
         // A caller that closes its connection cancels its handler, which frees its memory and its place in any queue.
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)
         .shutdown_timeout(DRAIN_SECONDS)
         .shutdown_signal(stop)
-        .bind(settings.listen)
-        .with_context(|| format!("cannot listen on {} (ROBOTSD_LISTEN)", settings.listen))?;
+        .listen(listener)
+        .with_context(unusable)?;
     tracing::info!(url = format!("http://{}", server.addrs()[0]), version = env!("CARGO_PKG_VERSION"), "listening");
     Ok(server.run())
 }

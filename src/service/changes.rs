@@ -9,19 +9,18 @@ use crate::base::time::Moment;
 use crate::model::overrides::Override;
 use crate::model::resource::{FileKind, Resource};
 use crate::store::Event;
+pub use crate::store::LogPosition;
 
 #[derive(Clone, Copy)]
 pub enum FeedStart {
     Oldest,
-    /// Past the change with this id.
-    After(i64),
+    After(LogPosition),
     Now,
 }
 
 pub struct FeedPage {
     pub items: Vec<ChangeView>,
-    /// The id past which the next page starts.
-    pub reached: i64,
+    pub next: LogPosition,
 }
 
 /// What kind of thing changed.
@@ -65,12 +64,12 @@ impl Service {
     /// Up to `limit` changes, oldest first.
     pub async fn changes(&self, start: FeedStart, limit: usize) -> Result<FeedPage, ServiceError> {
         let after = match start {
-            FeedStart::Oldest => 0,
-            FeedStart::After(id) => id,
-            FeedStart::Now => i64::MAX,
+            FeedStart::Oldest => LogPosition::unverified(0),
+            FeedStart::After(position) => position,
+            FeedStart::Now => LogPosition::unverified(i64::MAX),
         };
         let page = self.store.changes(after, limit).await?;
-        if matches!(start, FeedStart::After(_)) && !(page.pruned..=page.head).contains(&after) {
+        if matches!(start, FeedStart::After(_)) && !page.is_continuous {
             return Err(ServiceError::CursorGone);
         }
         let items = page.changes.iter().map(|change| {
@@ -87,7 +86,6 @@ impl Service {
                 subject: page.overrides.get(&change.subject).filter(|_| file.is_none()).cloned(),
             }
         });
-        let reached = page.changes.get(limit - 1).map_or(page.head, |last| last.seq);
-        Ok(FeedPage { items: items.collect(), reached })
+        Ok(FeedPage { items: items.collect(), next: page.next })
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use foldhash::{HashMap, HashMapExt};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::sync::{Semaphore, SemaphorePermit, TryAcquireError};
 use tokio::time::Instant;
 
 use super::follower::ChangeFollower;
 use super::slices::map_in_slices;
+use super::waiting_memory::WaitingMemory;
 use crate::base::clock::Clock;
 use crate::base::offload::{self, YieldBudget};
 use crate::cache::{Cache, Priority};
@@ -29,15 +29,11 @@ const FEW_ORIGINS: usize = 16;
 /// What a call holds for each origin that it waits for.
 const BYTES_PER_WAITING_ORIGIN: usize = 1536;
 
-/// A call that holds less than this may always wait. The limit on connections bounds the number of such calls.
-const SMALL_CALL_BYTES: usize = 64 << 10;
-
 pub struct Decider {
     cache: Arc<Cache>,
     follower: Arc<ChangeFollower>,
     clock: Clock,
-    /// One permit for each byte that large calls may hold while they wait for files.
-    waiting_memory: Semaphore,
+    waiting_memory: WaitingMemory,
 }
 
 /// A URL whose file is not in memory, or is too costly to match on this thread.
@@ -55,8 +51,8 @@ struct FileWait {
 }
 
 impl Decider {
-    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock, waiting_bytes: usize) -> Self {
-        Self { cache, follower, clock, waiting_memory: Semaphore::new(waiting_bytes) }
+    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock, waiting_memory: WaitingMemory) -> Self {
+        Self { cache, follower, clock, waiting_memory }
     }
 
     /// Judges one URL, if that takes no waiting.
@@ -168,10 +164,11 @@ impl Decider {
         let origins = misses.chunk_by(|a, b| a.target.origin() == b.target.origin()).count();
         let priority = if origins > FEW_ORIGINS { Priority::Batch } else { Priority::Single };
         let url_bytes: usize = misses.iter().map(|miss| size_of::<CacheMiss>() + miss.target.path().len()).sum();
-        let reservation = self.reserve_waiting(origins * BYTES_PER_WAITING_ORIGIN + url_bytes + size_of_val(results));
-        // A call that may not wait still starts its loads. It takes one origin at a time, and so holds little.
-        let wait = if reservation.is_ok() { wait } else { Duration::ZERO };
-        let at_once = if wait.is_zero() { 1 } else { origins };
+        let bytes = origins * BYTES_PER_WAITING_ORIGIN + url_bytes + size_of_val(results);
+        let reservation = if wait.is_zero() { None } else { self.waiting_memory.reserve(bytes) };
+        // A call that does not wait still starts its loads. It takes one origin at a time, and so holds little.
+        let at_once = if reservation.is_some() { origins } else { 1 };
+        let wait = if reservation.is_some() { wait } else { Duration::ZERO };
         let wait = FileWait { priority, deadline: Instant::now() + wait };
 
         let mut misses = misses.into_iter().peekable();
@@ -192,13 +189,6 @@ impl Decider {
             }
             tokio::task::consume_budget().await;
         }
-    }
-
-    fn reserve_waiting(&self, bytes: usize) -> Result<Option<SemaphorePermit<'_>>, TryAcquireError> {
-        if bytes < SMALL_CALL_BYTES {
-            return Ok(None);
-        }
-        self.waiting_memory.try_acquire_many(bytes.try_into().unwrap_or(u32::MAX)).map(Some)
     }
 
     /// Loads each of an origin's files once some URL turns out to need it.

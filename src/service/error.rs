@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::cache::RefreshError;
 use crate::model::decision::Unavailable;
-use crate::store::StoreError;
+use crate::store::{BodyError, StoreError};
 
 /// Each message names the cause and the remedy, and is shown to the caller as it is.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +23,8 @@ pub enum ServiceError {
     SiteUnreachable,
     #[error("the change is stored, but the database then failed; it takes effect when the database is back")]
     NotYetInForce,
+    #[error("{0}")]
+    Damaged(String),
 }
 
 impl ServiceError {
@@ -34,6 +36,15 @@ impl ServiceError {
 impl From<StoreError> for ServiceError {
     fn from(error: StoreError) -> Self {
         Self::Unavailable(error.into())
+    }
+}
+
+impl From<BodyError> for ServiceError {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Damaged(_) => Self::Damaged(error.to_string()),
+            BodyError::Store(error) => error.into(),
+        }
     }
 }
 

@@ -1,4 +1,7 @@
 //! Keeps this replica's overrides and cached files in step with the change log.
+//!
+//! Each poll also makes sure that the database still holds what this replica has seen: the last change, and the cache's
+//! witnesses. If not, the database has gone back in time or the log was pruned, and the replica starts afresh.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +13,7 @@ use tokio::sync::Mutex;
 use crate::base::clock::Clock;
 use crate::cache::Cache;
 use crate::model::overrides::Overrides;
-use crate::store::{Event, Store, StoreError};
+use crate::store::{ChangePage, Event, LogPosition, Store, StoreError};
 
 const POLL: Duration = Duration::from_millis(200);
 /// With the pause between polls, this stays inside the two seconds that a change may take to arrive.
@@ -24,15 +27,15 @@ pub struct ChangeFollower {
     clock: Clock,
     overrides: ArcSwap<Overrides>,
     /// The last change applied. Its lock lets one catch-up run at a time.
-    cursor: Mutex<i64>,
+    cursor: Mutex<LogPosition>,
     behind: AtomicBool,
 }
 
 impl ChangeFollower {
     /// Loads the overrides.
     pub async fn load(store: Store, cache: Arc<Cache>, clock: Clock) -> Result<Arc<Self>, StoreError> {
-        let (live, cursor) = store.live_overrides(clock.now()).await?;
-        let overrides = ArcSwap::from_pointee(live.iter().collect());
+        let (overrides, cursor) = load_overrides(&store, &clock).await?;
+        let overrides = ArcSwap::from_pointee(overrides);
         Ok(Arc::new(Self { store, cache, clock, overrides, cursor: cursor.into(), behind: false.into() }))
     }
 
@@ -67,28 +70,17 @@ impl ChangeFollower {
     /// Applies every change that was committed before this call. Overrides made together take effect together.
     pub async fn catch_up(&self) -> Result<(), StoreError> {
         let mut cursor = self.cursor.lock().await;
-        let (mut reached, mut edited) = (*cursor, None);
+        let witnesses = self.cache.witnesses().list();
+        let mut reached = *cursor;
+        let mut edited = None;
         loop {
-            let page = self.store.poll_changes(reached, PAGE).await?;
-            if !(page.pruned..=page.head).contains(&reached) {
-                tracing::warn!("the change log no longer holds this replica's place; reloading");
-                let (live, head) = self.store.live_overrides(self.clock.now()).await?;
-                self.cache.clear();
-                (reached, edited) = (head, Some(live.iter().collect()));
-                break;
+            let page = self.store.poll_changes(reached, witnesses.stamps.clone(), PAGE).await?;
+            if !page.is_continuous {
+                *cursor = self.start_afresh().await?;
+                return Ok(());
             }
-            for change in &page.changes {
-                if let Some(resource) = &change.resource {
-                    self.cache.invalidate_before(resource, change.subject);
-                } else if let Some(subject) = page.overrides.get(&change.subject) {
-                    let edited = edited.get_or_insert_with(|| Overrides::clone(&self.overrides.load()));
-                    match change.event {
-                        Event::OverrideCreated => edited.insert(subject),
-                        _ => edited.end(subject),
-                    }
-                }
-                reached = change.seq;
-            }
+            self.apply(&page, &mut edited);
+            reached = page.next;
             if page.changes.len() < PAGE {
                 break;
             }
@@ -96,7 +88,39 @@ impl ChangeFollower {
         if let Some(edited) = edited {
             self.overrides.store(Arc::new(edited));
         }
+        self.cache.witnesses().confirm(&witnesses);
         *cursor = reached;
         Ok(())
     }
+
+    /// Changes of overrides go into `edited`, a copy that is made for the first of them.
+    fn apply(&self, page: &ChangePage, edited: &mut Option<Overrides>) {
+        for change in &page.changes {
+            if let Some(resource) = &change.resource {
+                self.cache.invalidate_before(resource, change.subject);
+            } else if let Some(subject) = page.overrides.get(&change.subject) {
+                let edited = edited.get_or_insert_with(|| Overrides::clone(&self.overrides.load()));
+                match change.event {
+                    Event::OverrideCreated => edited.insert(subject),
+                    _ => edited.end(subject),
+                }
+            }
+        }
+    }
+
+    async fn start_afresh(&self) -> Result<LogPosition, StoreError> {
+        tracing::warn!("the database no longer holds what this replica has seen; reloading the overrides and files");
+        self.behind.store(true, Ordering::Relaxed);
+        let (overrides, position) = load_overrides(&self.store, &self.clock).await?;
+        // The cache is cleared after the new position is read, so that it keeps nothing from before that position.
+        self.cache.clear();
+        self.overrides.store(Arc::new(overrides));
+        Ok(position)
+    }
+}
+
+/// The overrides in force, and the place in the log that they reflect.
+async fn load_overrides(store: &Store, clock: &Clock) -> Result<(Overrides, LogPosition), StoreError> {
+    let (live, seq) = store.live_overrides(clock.now()).await?;
+    Ok((live.iter().collect(), store.log_position(seq).await?))
 }

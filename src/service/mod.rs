@@ -16,6 +16,7 @@ mod pages;
 mod permits;
 mod slices;
 mod upkeep;
+mod waiting_memory;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,7 +25,7 @@ use std::time::Duration;
 use prometheus_client::registry::Registry;
 use tokio::task::JoinSet;
 
-pub use changes::{ChangeView, FeedStart};
+pub use changes::{ChangeView, FeedStart, LogPosition};
 pub use error::ServiceError;
 pub use files::SiteFiles;
 pub use pacer::{PaceBy, PaceConfig};
@@ -42,6 +43,7 @@ use decider::Decider;
 use decision_metrics::DecisionMetrics;
 use follower::ChangeFollower;
 use pacer::Pacer;
+use waiting_memory::WaitingMemory;
 
 /// The operator's choices, and the budgets that the service keeps within.
 pub struct ServiceConfig {
@@ -85,10 +87,11 @@ impl Service {
         let default_wait = fetcher.timeout() + Duration::from_millis(250);
         let cache_config =
             CacheConfig { lifetimes: config.lifetimes, max_bytes: config.cache_bytes, max_fetches: config.max_fetches };
-        let cache = Arc::new(Cache::new(cache_config, store.clone(), fetcher, clock.clone(), registry));
+        let cache = Arc::new(Cache::build(cache_config, store.clone(), fetcher, clock.clone(), registry).await?);
         let follower = ChangeFollower::load(store.clone(), cache.clone(), clock.clone()).await?;
+        let waiting_memory = WaitingMemory::new(config.waiting_bytes, registry);
         Ok(Self {
-            decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), config.waiting_bytes),
+            decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), waiting_memory),
             pacer: Pacer::new(&store, config.pacing, registry),
             decisions: DecisionMetrics::new(registry),
             store,
@@ -105,6 +108,7 @@ impl Service {
     pub fn start_background_tasks(&self) -> JoinSet<()> {
         let mut tasks = JoinSet::new();
         tasks.spawn(self.follower.clone().follow());
+        tasks.spawn(self.cache.watch_clock());
         tasks.spawn(upkeep::sweep(self.store.clone()));
         tasks.spawn(upkeep::watch_writes(self.store.clone(), self.is_writable.clone()));
         tasks.spawn(upkeep::watch_clock(self.store.clone(), self.clock.clone()));

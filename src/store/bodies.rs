@@ -6,9 +6,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use zstd::bulk::{Compressor, Decompressor};
 
+use super::row::row;
 use super::{Mode, Query, Store, StoreError, Tx};
 use crate::base::digest::Digest;
 use crate::base::offload;
+use crate::formats::robots::MAX_FILE_BYTES;
 use crate::model::document::Document;
 use crate::model::record::Version;
 use crate::model::resource::FileKind;
@@ -25,7 +27,33 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-/// A compressed file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BodyError {
+    /// It is missing, cannot be decompressed, or has another hash.
+    #[error(
+        "the stored file {} is damaged; refresh its origin if the site still serves that version, or restore a backup",
+        .0.to_hex()
+    )]
+    Damaged(Digest),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+row! {
+    struct BodyRow {
+        sha256: Vec<u8>,
+        size: i32,
+        packed: Vec<u8>,
+    }
+}
+
+impl From<BodyRow> for CompressedBody {
+    /// A damaged size must not decide how much is allocated.
+    fn from(row: BodyRow) -> Self {
+        Self { size: (row.size as usize).min(MAX_FILE_BYTES), bytes: row.packed.into() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct CompressedBody {
     size: usize,
@@ -33,23 +61,27 @@ pub struct CompressedBody {
 }
 
 impl CompressedBody {
-    /// Compresses a file.
     pub fn new(file: &[u8]) -> Self {
         let bytes = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(file)).expect("compressing in memory cannot fail");
         Self { size: file.len(), bytes: bytes.into() }
     }
 
-    /// The size in this form.
     pub fn compressed_size(&self) -> usize {
         self.bytes.len()
     }
 
-    fn unpack(&self) -> Result<Vec<u8>, StoreError> {
-        DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&self.bytes, self.size)).map_err(|error| {
-            tracing::error!(%error, "a stored file is damaged");
-            StoreError
-        })
+    /// zstd does not notice every changed bit, so the hash decides.
+    fn unpack(&self, sha256: Digest) -> Result<Vec<u8>, BodyError> {
+        match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&self.bytes, self.size)) {
+            Ok(bytes) if Digest::of(&bytes) == sha256 => Ok(bytes),
+            _ => Err(damaged(sha256)),
+        }
     }
+}
+
+fn damaged(sha256: Digest) -> BodyError {
+    tracing::error!(sha256 = sha256.to_hex(), "a stored file is damaged");
+    BodyError::Damaged(sha256)
 }
 
 impl Store {
@@ -60,15 +92,13 @@ impl Store {
         sha256: Digest,
         known: Option<CompressedBody>,
         read: impl FnOnce(Vec<u8>) -> T + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let (packed, _turn) = match known {
-            Some(packed) => (packed, None),
-            None => {
-                let turn = self.0.large_reads.acquire().await.ok();
-                (self.body(sha256).await?, turn)
-            }
+    ) -> Result<T, BodyError> {
+        let _turn = if known.is_none() { self.0.large_reads.acquire().await.ok() } else { None };
+        let packed = match known {
+            Some(packed) => packed,
+            None => self.body(sha256).await?,
         };
-        offload::run(packed.size * offload::PER_BYTE, move || packed.unpack().map(read)).await
+        offload::run(packed.size * offload::PER_BYTE, move || packed.unpack(sha256).map(read)).await
     }
 
     /// Parses a stored file. `known` saves the query.
@@ -77,20 +107,15 @@ impl Store {
         kind: FileKind,
         version: Option<Version>,
         known: Option<CompressedBody>,
-    ) -> Result<Document, StoreError> {
+    ) -> Result<Document, BodyError> {
         let Some(version) = version else { return Ok(Document::None) };
         self.read_body(version.sha256, known, move |bytes| Document::parse(kind, &bytes, version.truncated)).await
     }
 
-    async fn body(&self, sha256: Digest) -> Result<CompressedBody, StoreError> {
-        self.transact(Mode::Read, move |tx| {
-            Box::pin(async move {
-                let query = Query::new("SELECT size, packed FROM bodies WHERE sha256 = $1").bytes(&sha256.0);
-                let (size, bytes) = tx.all::<(i32, Vec<u8>)>(query).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
-                Ok(CompressedBody { size: size as usize, bytes: bytes.into() })
-            })
-        })
-        .await
+    async fn body(&self, sha256: Digest) -> Result<CompressedBody, BodyError> {
+        let query = Query::new("SELECT sha256, size, packed FROM bodies WHERE sha256 = $1").bytes(&sha256.0);
+        let mut rows: Vec<BodyRow> = self.transact(Mode::Read, |tx| Box::pin(tx.all(query))).await?;
+        rows.pop().map(CompressedBody::from).ok_or_else(|| damaged(sha256))
     }
 }
 
@@ -103,18 +128,18 @@ pub(super) async fn small(tx: &mut Tx, wanted: Vec<Digest>) -> sqlx::Result<Hash
     let query =
         Query::new("SELECT sha256, size, packed FROM bodies WHERE sha256 {among sha256} AND length(packed) <= $1");
     let query = query.int(SMALL).blobs("sha256", wanted.iter().map(|sha256| sha256.0.to_vec()));
-    let rows = tx.all::<(Vec<u8>, i32, Vec<u8>)>(query).await?.into_iter();
-    rows.map(|(sha256, size, bytes)| Ok((digest(sha256)?, CompressedBody { size: size as usize, bytes: bytes.into() })))
-        .collect()
+    let rows: Vec<BodyRow> = tx.all(query).await?;
+    rows.into_iter().map(|row| Ok((digest(row.sha256.clone())?, row.into()))).collect()
 }
 
 pub(super) async fn insert(tx: &mut Tx, mut files: Vec<(Digest, &CompressedBody)>) -> sqlx::Result<()> {
-    // One order avoids deadlocks. The update that does nothing locks a known file against pruning.
+    // One order avoids deadlocks. The update mends a damaged copy, and locks a known file against pruning in any case.
     files.sort_unstable_by_key(|(sha256, _)| *sha256);
     files.dedup_by_key(|(sha256, _)| *sha256);
     let query = Query::new(
         "INSERT INTO bodies (sha256, size, packed) SELECT * FROM {batch} WHERE true
-         ON CONFLICT (sha256) DO UPDATE SET size = excluded.size WHERE false",
+         ON CONFLICT (sha256) DO UPDATE SET size = excluded.size, packed = excluded.packed
+         WHERE bodies.size <> excluded.size OR bodies.packed <> excluded.packed",
     )
     .blobs("sha256", files.iter().map(|(sha256, _)| sha256.0.to_vec()))
     .ints("size", files.iter().map(|(_, packed)| packed.size as i64))

@@ -2,7 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::current::BACKDATED_ID;
 use super::fetches::{IN_FORCE, with_files};
+use super::row::row;
 use super::{Mode, Query, Store, StoreError, Tx};
 use crate::base::time::{Millis, Moment};
 use crate::model::resource::Resource;
@@ -40,13 +42,10 @@ impl Store {
                      RETURNING token",
                 );
                 let held = tokens(tx, take.int(length), claims.iter().collect()).await?;
-                let files: Vec<_> = claims.iter().map(|claim| (claim.resource.clone(), Moment::NEVER)).collect();
-                let latest = Query::new(format!("SELECT w.resource, (SELECT l.id {IN_FORCE}) FROM {{batch}}"));
-                let latest: HashMap<String, Option<i64>> =
-                    tx.all(with_files(latest, &files)).await?.into_iter().collect();
+                let latest = current_ids(tx, &claims).await?;
                 let answer = |claim: &Claim| ClaimAnswer {
                     held: held.contains(&claim.token),
-                    latest_id: latest.get(claim.resource.as_str()).copied().flatten(),
+                    latest_id: latest.get(claim.resource.as_str()).copied(),
                 };
                 Ok(claims.iter().map(answer).collect())
             })
@@ -59,6 +58,21 @@ impl Store {
         self.transact(Mode::Volatile, |tx| Box::pin(async move { end(tx, claims.iter().map(Some).collect()).await }))
             .await
     }
+}
+
+row! {
+    struct CurrentIdRow {
+        resource: String,
+        latest_by_time: Option<i64>,
+        backdated: Option<i64>,
+    }
+}
+
+async fn current_ids(tx: &mut Tx, claims: &[Claim]) -> sqlx::Result<HashMap<String, i64>> {
+    let files: Vec<_> = claims.iter().map(|claim| (claim.resource.clone(), Moment::NEVER)).collect();
+    let query = Query::new(format!("SELECT w.resource, (SELECT l.id {IN_FORCE}), {BACKDATED_ID} FROM {{batch}}"));
+    let rows: Vec<CurrentIdRow> = tx.all(with_files(query, &files)).await?;
+    Ok(rows.into_iter().filter_map(|row| Some((row.resource, row.latest_by_time.max(row.backdated)?))).collect())
 }
 
 /// Ends claims, and says of each whether it was still held. Where none was needed, none was lost.

@@ -159,7 +159,7 @@ pub(super) fn with_files(query: Query, files: &[(Resource, Moment)]) -> Query {
         .ints("at", files.iter().map(|(_, at)| at.0))
 }
 
-async fn in_force(tx: &mut Tx, wanted: &[(Resource, Moment)]) -> sqlx::Result<Vec<Option<FetchRecord>>> {
+pub(super) async fn in_force(tx: &mut Tx, wanted: &[(Resource, Moment)]) -> sqlx::Result<Vec<Option<FetchRecord>>> {
     let text = if tx.is_postgres() {
         // This reads each row once, where the other form reads it twice.
         format!(
@@ -182,7 +182,7 @@ async fn in_force(tx: &mut Tx, wanted: &[(Resource, Moment)]) -> sqlx::Result<Ve
     Ok(fetches)
 }
 
-async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, FetchRecord>> {
+pub(super) async fn by_id(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<HashMap<i64, FetchRecord>> {
     let query = Query::new(format!("SELECT {COLUMNS} FROM fetches f {{response}} WHERE f.id {{among id}}"));
     Ok(read(tx, query.ints("id", ids)).await?.into_iter().map(|fetch| (fetch.id, fetch)).collect())
 }
@@ -198,7 +198,10 @@ async fn with_earlier(tx: &mut Tx, fetches: Vec<Option<FetchRecord>>) -> sqlx::R
 }
 
 /// Adds the earlier answers and the small files.
-async fn complete(tx: &mut Tx, fetches: Vec<Option<FetchRecord>>) -> sqlx::Result<Vec<Option<RecordWithBody>>> {
+pub(super) async fn complete(
+    tx: &mut Tx,
+    fetches: Vec<Option<FetchRecord>>,
+) -> sqlx::Result<Vec<Option<RecordWithBody>>> {
     let mut all = with_earlier(tx, fetches).await?;
     let wanted = all.iter().flatten().filter_map(|stored| Some(stored.version()?.sha256)).collect();
     let bodies = bodies::small(tx, wanted).await?;

@@ -2,7 +2,7 @@
 
 use super::changes::{self, Change, Event};
 use super::fetches::file_key;
-use super::{Claim, CompressedBody, Mode, Query, Store, StoreError, Tx, bodies, claims, seal};
+use super::{Claim, CompressedBody, Mode, Query, Store, StoreError, Tx, bodies, claims, current, seal};
 use crate::base::time::Moment;
 use crate::model::record::FetchRecord;
 
@@ -17,6 +17,8 @@ pub struct NewFetch {
     pub body: Option<CompressedBody>,
     /// What it changed.
     pub event: Option<Event>,
+    /// Whether the file has a record with the same or a later time, from before a step of the clock.
+    pub is_backdated: bool,
 }
 
 impl Store {
@@ -26,35 +28,44 @@ impl Store {
     }
 
     /// Commits fetches together and returns them with their ids. One that lost its claim comes back `superseded`.
-    pub async fn record(&self, mut new: Vec<NewFetch>) -> Result<Vec<FetchRecord>, StoreError> {
+    pub async fn record(&self, new: Vec<NewFetch>) -> Result<Vec<FetchRecord>, StoreError> {
         // Without claims, nothing would notice a commit that lands after it was given up, so it is waited for.
-        self.transact(if self.is_shared() { Mode::Write } else { Mode::Bulk }, |tx| {
-            Box::pin(async move {
-                seal::move_past_seal(tx, new.iter_mut().map(|new| &mut new.fetch).collect(), Moment::now()).await?;
-                let held = claims::end(tx, new.iter().map(|new| new.claim.as_ref()).collect()).await?;
-                let ids = tx.new_ids("fetch_ids", new.len()).await?;
-                for ((NewFetch { fetch, event, .. }, id), held) in new.iter_mut().zip(ids).zip(held) {
-                    (fetch.id, fetch.superseded) = (id, !held);
-                    *event = event.filter(|_| held);
-                    if fetch.response_id == 0 || !held {
-                        fetch.response_id = id;
-                    }
-                }
-                let files = new.iter().filter_map(|new| Some((new.fetch.response.version?.sha256, new.body.as_ref()?)));
-                bodies::insert(tx, files.collect()).await?;
-                let changes = new.iter().filter_map(|NewFetch { fetch, event, .. }| {
-                    Some(Change::new(fetch.at, (*event)?, fetch.id, Some(fetch.resource.clone())))
-                });
-                let changes: Vec<_> = changes.collect();
-                let fetches: Vec<_> = new.into_iter().map(|new| new.fetch).collect();
-                insert_responses(tx, fetches.iter().filter(|fetch| fetch.response_id == fetch.id).collect()).await?;
-                insert_fetches(tx, &fetches).await?;
-                changes::append(tx, &changes).await?;
-                Ok(fetches)
-            })
-        })
-        .await
+        let mode = if self.is_shared() { Mode::Write } else { Mode::Bulk };
+        self.transact(mode, |tx| Box::pin(record(tx, new))).await
     }
+}
+
+async fn record(tx: &mut Tx, mut batch: Vec<NewFetch>) -> sqlx::Result<Vec<FetchRecord>> {
+    seal::move_past_seal(tx, batch.iter_mut().map(|new| &mut new.fetch).collect(), Moment::now()).await?;
+    let held = claims::end(tx, batch.iter().map(|new| new.claim.as_ref()).collect()).await?;
+    let ids = tx.new_ids("fetch_ids", batch.len()).await?;
+    for ((new, id), held) in batch.iter_mut().zip(ids).zip(held) {
+        new.fetch.id = id;
+        new.fetch.superseded = !held;
+        if new.fetch.response_id == 0 || !held {
+            new.fetch.response_id = id;
+        }
+    }
+    let files = batch.iter().filter_map(|new| Some((new.fetch.response.version?.sha256, new.body.as_ref()?)));
+    bodies::insert(tx, files.collect()).await?;
+
+    let mut changes = Vec::new();
+    let mut backdated = Vec::new();
+    for NewFetch { fetch, event, is_backdated, .. } in batch.iter().filter(|new| !new.fetch.superseded) {
+        if let Some(event) = *event {
+            changes.push(Change::new(fetch.at, event, fetch.id, Some(fetch.resource.clone())));
+        }
+        if *is_backdated {
+            backdated.push(fetch);
+        }
+    }
+    current::mark_backdated(tx, backdated).await?;
+
+    let fetches: Vec<_> = batch.into_iter().map(|new| new.fetch).collect();
+    insert_responses(tx, fetches.iter().filter(|fetch| fetch.response_id == fetch.id).collect()).await?;
+    insert_fetches(tx, &fetches).await?;
+    changes::append(tx, &changes).await?;
+    Ok(fetches)
 }
 
 async fn insert_responses(tx: &mut Tx, fetches: Vec<&FetchRecord>) -> sqlx::Result<()> {

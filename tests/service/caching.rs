@@ -40,16 +40,18 @@ async fn a_file_in_use_is_revalidated_with_its_etag_before_it_expires() {
         Some("\"v1\"") => Reply::new(304, ""),
         _ => Reply::ok(RULES).header("ETag", "\"v1\""),
     });
-    let service = Service::start(&[("ttl", "3s")]).await;
+    let mut service = Service::start(&[]).await;
     let first = service.check(&site.origin).await;
-    eventually("two revalidations", async || service.check(&site.origin).await["allowed"] == true && site.hits() == 3)
-        .await;
+    // An hour of its life is then left.
+    let time_passes = "UPDATE fetches SET fetched_at = fetched_at * 2 - expires_at + 3600000,
+                                          expires_at = fetched_at + 3600000";
+    service.database.execute(time_passes).await;
+    service.restart().await;
     assert_has!(service.check(&site.url("/cart")).await, {"verdict": "deny", "stale": null});
+    eventually("the revalidation", async || service.check(&site.origin).await["fetch_id"] != first["fetch_id"]).await;
     let records = service.records(&site.origin).await;
-    let [.., second, oldest] = &records.as_array().unwrap()[..] else { panic!("{records}") };
-    assert_has!(second, {"outcome": "not_modified", "status": 304, "sha256": oldest["sha256"]});
-    assert_eq!(oldest["id"], first["fetch_id"]);
-    assert!(second["fetched_at"].as_str() < oldest["expires_at"].as_str());
+    assert_has!(records, [{"outcome": "not_modified", "sha256": records[1]["sha256"]}, {"id": first["fetch_id"]}]);
+    assert!(records[0]["fetched_at"].as_str() < records[1]["expires_at"].as_str());
 }
 
 #[tokio::test]

@@ -58,14 +58,19 @@ async fn postgres_hangs_and_the_old_connections_never_come_back() {
 async fn connections_that_died_a_moment_ago_fail_no_request() {
     let (service, relay) = behind_a_relay(&[]).await;
     service.get("/v1/fetches", &[]).await.json();
-    for _ in 0..10 {
+    let recoveries = || service.log().matches("the database is back").count();
+    let mut answered = 0;
+    while answered < 10 {
+        let recoveries_before = recoveries();
         sleep(10).await;
         relay.set(Flow::Cut);
         sleep(5).await;
         relay.set(Flow::Open);
-        // A poll that met the cut has the database marked as down until the next one, which is the only excuse.
-        let status = service.get("/v1/fetches", &[]).await.status;
-        assert!(status == 200 || service.get("/readyz", &[]).await.status == 503);
+        match service.get("/v1/fetches", &[]).await.status {
+            200 => answered += 1,
+            // A poll that met the cut has the database marked as down until the next one, which is the only excuse.
+            _ => eventually("the end of an outage", async || recoveries() > recoveries_before).await,
+        }
     }
 }
 

@@ -114,7 +114,7 @@ async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
 }
 
 #[tokio::test]
-async fn a_large_answer_holds_room_until_it_is_read() {
+async fn a_large_answer_holds_its_memory_until_it_is_read() {
     let service = Service::start(&[]).await;
     let send = async |length: usize, body: &str| {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
@@ -127,6 +127,7 @@ async fn a_large_answer_holds_room_until_it_is_read() {
     // These leave the caller 16 MiB, and each answer takes 11.
     let _stalled =
         futures_util::future::join_all([" "; 11].map(async |blank| send(16 << 20, &blank.repeat(200_000)).await)).await;
+    eventually("their reservations", async || service.metric("message_bytes").await == 11 * (16 << 20)).await;
     let robots_txt = format!("User-agent: *\nDisallow: /{}", "*".repeat(1000));
     let trial = json!({"agent": "a", "robots_txt": robots_txt, "urls": vec!["http://a.localhost/"; 10_000]});
     let mut unread = send(trial.to_string().len(), &trial.to_string()).await;
@@ -140,8 +141,7 @@ async fn a_large_answer_holds_room_until_it_is_read() {
     assert_has!(service.permit(&site.origin).await, {"verdict": "allow"});
 
     drop(unread);
-    eventually("its room is free again", async || service.post("/v1/evaluate", trial.clone()).await.status == 200)
-        .await;
+    eventually("its memory is free again", async || service.metric("message_bytes").await <= 11 * (16 << 20)).await;
     assert_has!(service.results("/v1/evaluate", trial).await[9999], {"verdict": "deny"});
 }
 

@@ -108,6 +108,24 @@ impl Service {
         command
     }
 
+    /// [`Self::command`] under a hard limit on open files.
+    pub fn command_with_open_files(&self, limit: usize) -> Command {
+        self.in_place_of_program(self.command().get_program().as_ref(), limit)
+    }
+
+    /// Runs `program serve` with this service's settings, under a hard limit on open files.
+    pub fn in_place_of_program(&self, program: &std::path::Path, open_files: usize) -> Command {
+        let mut limited = Command::new("sh");
+        limited.args(["-c", &format!("ulimit -n {open_files} && exec \"$0\" serve")]).arg(program);
+        for (name, value) in self.command().get_envs() {
+            match value {
+                Some(value) => limited.env(name, value),
+                None => limited.env_remove(name),
+            };
+        }
+        limited
+    }
+
     /// Kills the process, as `kill -9` does, and starts it again.
     pub async fn restart(&mut self) {
         self.launch(self.command()).await;

@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::paging::{self, Cursors};
 use super::{ApiError, json, parameters};
-use crate::service::{ChangeView, FeedStart, Service};
+use crate::service::{ChangeView, FeedStart, LogPosition, Service};
 
 const CURSORS: Cursors = Cursors("changes");
 
@@ -46,8 +46,16 @@ pub(super) async fn list_changes(service: Data<Service>, request: HttpRequest) -
     let limit = paging::limit(query.limit)?;
     let start = match query.cursor.as_deref() {
         Some("now") => FeedStart::Now,
-        cursor => CURSORS.read(cursor)?.map_or(FeedStart::Oldest, |[seq, _]| FeedStart::After(seq)),
+        cursor => CURSORS.read(cursor)?.map_or(FeedStart::Oldest, |cursor| FeedStart::After(position(cursor))),
     };
     let page = service.changes(start, limit).await?;
-    Ok(json(&ChangeList { items: page.items, next_cursor: CURSORS.write([page.reached, 0]) }))
+    Ok(json(&ChangeList {
+        items: page.items,
+        next_cursor: CURSORS.write([page.next.seq, page.next.fingerprint.unwrap_or(0)]),
+    }))
+}
+
+/// A cursor holds 0 in place of a fingerprint that is not known, as do all those of version 0.1.0.
+fn position([seq, fingerprint]: [i64; 2]) -> LogPosition {
+    LogPosition { seq, fingerprint: Some(fingerprint).filter(|&fingerprint| fingerprint != 0) }
 }

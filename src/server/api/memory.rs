@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use actix_web::HttpRequest;
 use actix_web::web::Data;
 use foldhash::HashMap;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
 
 use super::access;
 use crate::model::decision::Unavailable;
@@ -13,6 +15,8 @@ use crate::model::decision::Unavailable;
 pub struct MemoryBudget {
     total: usize,
     taken: Mutex<HashMap<ClientId, usize>>,
+    /// The sum of `taken`.
+    all: Gauge,
 }
 
 /// Who sends a request. The key tells callers apart behind a load balancer, and the address those who share a key.
@@ -37,8 +41,10 @@ pub(super) struct MemoryReservation {
 
 impl MemoryBudget {
     /// One caller may take three quarters of `total`.
-    pub fn new(total: usize) -> Self {
-        Self { total, taken: Mutex::default() }
+    pub fn new(total: usize, registry: &mut Registry) -> Self {
+        let all = Gauge::default();
+        registry.register("message_bytes", "Memory reserved for large requests and answers", all.clone());
+        Self { total, taken: Mutex::default(), all }
     }
 
     fn taken(&self) -> MutexGuard<'_, HashMap<ClientId, usize>> {
@@ -57,11 +63,12 @@ impl MemoryAccount {
     pub fn reserve(&self, bytes: usize) -> Result<MemoryReservation, Unavailable> {
         let mut taken = self.budget.taken();
         let own = taken.get(&self.client).copied().unwrap_or(0);
-        let all: usize = taken.values().sum();
+        let all = self.budget.all.get() as usize;
         if own + bytes > self.budget.total / 4 * 3 || all + bytes > self.budget.total {
             return Err(Unavailable::Overloaded);
         }
         taken.insert(self.client.clone(), own + bytes);
+        self.budget.all.inc_by(bytes as i64);
         Ok(MemoryReservation { account: self.clone(), bytes })
     }
 }
@@ -77,6 +84,7 @@ impl MemoryReservation {
                 taken.remove(&self.account.client);
             }
         }
+        self.account.budget.all.dec_by(freed as i64);
         self.bytes = bytes;
     }
 }

@@ -6,12 +6,14 @@ use std::rc::Rc;
 
 use actix_web::Error;
 use actix_web::dev::{Service as Next, ServiceRequest, ServiceResponse};
+use actix_web::http::ConnectionType;
 use futures_util::TryFutureExt;
 use futures_util::future::Either;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 
 use super::{Access, checks, response_budget};
+use crate::server::connections::Connections;
 use crate::service::Service;
 
 pub(super) type ErrorCounts = Family<[(&'static str, u16); 1], Counter>;
@@ -22,6 +24,20 @@ impl<S: Next<ServiceRequest, Response = ServiceResponse, Error = Error>> Inner f
 
 pub(super) trait Responding: Future<Output = Result<ServiceResponse, Error>> {}
 impl<F: Future<Output = Result<ServiceResponse, Error>>> Responding for F {}
+
+pub(super) fn close_if_crowded<S: Inner>(
+    connections: &Connections,
+    request: ServiceRequest,
+    next: &S,
+) -> impl Responding + use<S> {
+    let is_crowded = connections.is_crowded();
+    next.call(request).map_ok(move |mut response| {
+        if is_crowded {
+            response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
+        }
+        response
+    })
+}
 
 /// Takes an `Rc` per worker: cloning the `Arc` inside on every request would make all workers write one counter.
 pub(super) fn count_errors<S: Inner>(

@@ -53,6 +53,8 @@ pub(super) enum ApiError {
     TooSoon(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("{0}")]
+    Damaged(String),
 }
 
 impl ApiError {
@@ -75,6 +77,7 @@ impl From<ServiceError> for ApiError {
             ServiceError::Invalid(_) => Self::BadRequest(detail),
             ServiceError::NotFound(_) => Self::NotFound(detail),
             ServiceError::CursorGone => Self::Gone(detail),
+            ServiceError::Damaged(_) => Self::Damaged(detail),
             ServiceError::TooSoon => Self::TooSoon(detail),
             ServiceError::Unavailable(_) | ServiceError::SiteUnreachable | ServiceError::NotYetInForce => {
                 Self::Unavailable(detail)
@@ -95,6 +98,7 @@ impl ResponseError for ApiError {
             Self::Gone(_) => StatusCode::GONE,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::WrongMediaType(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Damaged(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Self::TooSoon(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         }

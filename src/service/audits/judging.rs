@@ -16,7 +16,7 @@ use crate::model::overrides::Overrides;
 use crate::model::record::Version;
 use crate::model::resource::FileKind;
 use crate::service::slices::map_in_slices;
-use crate::store::{RecordWithBody, Store, StoreError};
+use crate::store::{BodyError, RecordWithBody, Store, StoreError};
 
 /// Once the parsed files hold this much memory, the waiting visits are judged and the files dropped.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -58,7 +58,15 @@ impl<'s> Judging<'s> {
         let mut files = OriginFiles::default();
         for record in [records.robots, records.tdmrep].into_iter().flatten() {
             let kind = record.fetch.resource.kind();
-            let file = KnownFile { state: record.state(), document: self.document(record).await? };
+            let state = record.state();
+            let file = match self.document(record).await {
+                Ok(document) => KnownFile { state, document },
+                Err(BodyError::Store(error)) => return Err(error),
+                Err(damaged) => {
+                    results[case.place] = unknown(Reason::NoRecord, damaged);
+                    return Ok(());
+                }
+            };
             *files.get_mut(kind) = FileLookup::Known(Arc::new(file));
         }
         self.waiting.push(LoadedCase { case, files, replaced_fetch_id: records.replaced_fetch_id });
@@ -82,7 +90,7 @@ impl<'s> Judging<'s> {
         }
     }
 
-    async fn document(&mut self, record: RecordWithBody) -> Result<Document, StoreError> {
+    async fn document(&mut self, record: RecordWithBody) -> Result<Document, BodyError> {
         let kind = record.fetch.resource.kind();
         let Some(version) = record.version() else { return Ok(Document::None) };
         if let Some(document) = self.documents.get(&(kind, version)) {

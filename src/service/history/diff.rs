@@ -14,7 +14,7 @@ use crate::model::document::Document;
 use crate::model::file_state::SiteAnswer;
 use crate::model::record::FetchRecord;
 use crate::model::resource::FileKind;
-use crate::store::{Store, StoreError};
+use crate::store::{BodyError, Store};
 
 /// Past this, the text diff settles for a longer but still correct result.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
@@ -46,7 +46,7 @@ pub async fn diff(
     fetch: &FetchRecord,
     answer: SiteAnswer,
     changed: Option<bool>,
-) -> Result<Diff, StoreError> {
+) -> Result<Diff, BodyError> {
     let previous = store.version_before(fetch).await?;
     let from = previous.as_ref().and_then(FetchRecord::answer).unwrap_or(SiteAnswer::Absent);
     let kind = fetch.resource.kind();
@@ -72,7 +72,7 @@ struct Side {
     document: Document,
 }
 
-async fn read(store: &Store, kind: FileKind, answer: SiteAnswer) -> Result<Side, StoreError> {
+async fn read(store: &Store, kind: FileKind, answer: SiteAnswer) -> Result<Side, BodyError> {
     let Some(version) = answer.version() else { return Ok(Side::default()) };
     let read = move |bytes: Vec<u8>| {
         let text = String::from_utf8_lossy(Source::new(&bytes, version.truncated).bytes()).into_owned();
