@@ -77,13 +77,10 @@ pub fn serve_with_hung_resolver() {
 
 async fn under_few_files(resolver_hangs: bool) -> Service {
     let mut service = Service::stopped(Database::new().await.into(), &[("fetch_timeout", "2s")]);
-    let (plain, mut limited) = (service.command(), std::process::Command::new("sh"));
-    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" serve"]);
-    match resolver_hangs {
-        true => limited.arg(std::env::current_exe().unwrap()),
-        false => limited.arg(plain.get_program()),
+    let limited = match resolver_hangs {
+        true => service.in_place_of_program(&std::env::current_exe().unwrap(), 1024),
+        false => service.command_with_open_files(1024),
     };
-    limited.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     service.launch(limited).await;
     service
 }

@@ -1,6 +1,6 @@
 //! Long runs with faults and hostile input, all on loopback. Each prints its figures and fails if a promise breaks.
-//! Linux only. Parts: `fleet`, `hostile`, `dns`, `costly`, `flood`, `soak`, `history`, `overrides`.
-//! Run it under `scripts/with-postgres`.
+//! Linux only. Parts: `fleet`, `hostile`, `dns`, `costly`, `flood`, `soak`, `history`, `overrides`, `failover`, `resend`,
+//! `hang`, `redirects`, `queue`, `idle`. Run it under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
 mod load;
@@ -9,6 +9,8 @@ mod support;
 #[path = "../common/workload.rs"]
 mod workload;
 
+mod crowds;
+mod failover;
 mod fleet;
 mod hostile;
 mod long_history;
@@ -49,6 +51,24 @@ async fn trials() {
     }
     if load::is_wanted("overrides") {
         overrides::run().await;
+    }
+    if load::is_wanted("failover") {
+        failover::run().await;
+    }
+    if load::is_wanted("resend") {
+        crowds::resending_callers().await;
+    }
+    if load::is_wanted("hang") {
+        crowds::hanging_origins().await;
+    }
+    if load::is_wanted("redirects") {
+        crowds::redirects_to_a_hung_host().await;
+    }
+    if load::is_wanted("queue") {
+        crowds::full_queue().await;
+    }
+    if load::is_wanted("idle") {
+        crowds::idle_clients().await;
     }
     if load::is_wanted("soak") {
         soak::run(workload::load().leak()).await;

@@ -16,8 +16,13 @@ async fn the_dump_of_each_release_opens_and_gives_the_same_answers() {
         database.execute(&std::fs::read_to_string(file.with_extension("sql")).unwrap()).await;
         let service = Service::on(database, &[]).await;
 
-        let calls: Vec<Value> = serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
-        for call in &calls {
+        let mut calls: Vec<Value> =
+            serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
+        for call in &mut calls {
+            // A cursor is opaque. It need not be written as before, but one from before must still lead on.
+            if let Some(Value::String(cursor)) = call["answer"].as_object_mut().unwrap().remove("next_cursor") {
+                service.get(call["path"].as_str().unwrap(), &[("cursor", &cursor)]).await.json();
+            }
             let answer = match (call["path"].as_str().unwrap(), &call["body"]) {
                 (path, Value::Null) => service.get(path, &[]).await.json(),
                 (path, body) => service.post(path, body.clone()).await.json(),

@@ -107,10 +107,11 @@ async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
         let body = format!("{}{}", json!({"agent": "a", "urls": []}), " ".repeat(140_000));
         Answer::to(request.bearer_auth(key).body(body)).await.status
     };
-    eventually("the greedy caller is refused", async || status(&greedy).await == 503).await;
+    eventually("its whole share", async || service.metric("message_bytes").await == 192 << 20).await;
+    assert_eq!(status(&greedy).await, 503);
     assert_eq!(status(&other).await, 200);
     drop(stalled);
-    eventually("its room is free again", async || status(&greedy).await == 200).await;
+    eventually("its memory is free again", async || status(&greedy).await == 200).await;
 }
 
 #[tokio::test]

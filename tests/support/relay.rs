@@ -1,5 +1,8 @@
 //! A TCP relay that can cut or freeze what passes through it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
@@ -15,16 +18,23 @@ pub enum Flow {
 pub struct Relay {
     pub port: u16,
     flow: watch::Sender<Flow>,
+    target: Arc<AtomicU16>,
 }
 
 impl Relay {
     pub async fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), flow: watch::Sender::new(Flow::Open) };
+        let target = Arc::new(AtomicU16::new(port));
+        let relay = Self {
+            target: target.clone(),
+            port: listener.local_addr().unwrap().port(),
+            flow: watch::Sender::new(Flow::Open),
+        };
         let flow = relay.flow.subscribe();
         tokio::spawn(async move {
             while let Ok((mut client, _)) = listener.accept().await {
                 let mut flow = flow.clone();
+                let port = target.load(Ordering::Relaxed);
                 tokio::spawn(async move {
                     let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
                     let frozen = tokio::select! {
@@ -39,6 +49,11 @@ impl Relay {
             }
         });
         relay
+    }
+
+    /// Sends new connections to another port.
+    pub fn retarget(&self, port: u16) {
+        self.target.store(port, Ordering::Relaxed);
     }
 
     pub fn set(&self, flow: Flow) {
