@@ -102,6 +102,7 @@ pub async fn run() {
     while reconnected.elapsed() < right_after + Duration::from_secs(3) {
         assert!(sites.are_answered_rightly(&first.service).await && sites.are_answered_rightly(&away.service).await);
     }
+    drop((first, away));
     standby(&["stop"]).await;
     println!("a lagging standby is promoted: no answer was wrong from {right_after:.0?} after the replica reconnected");
     assert!(right_after < Duration::from_secs(2));
