@@ -75,12 +75,17 @@ async fn a_replica_that_was_cut_off_says_so_and_then_catches_up() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn a_replica_that_has_not_yet_heard_of_a_shared_pace_respects_its_permit() {
-    let (site, (informed, other)) = (Site::new(""), Service::pair(&[]).await);
-    for number in 0..5 {
-        let (url, host) = (site.other_host(number, "/"), format!("n{number}-{}", site.host));
-        tokio::join!(informed.check(&url), other.check(&url));
-        informed.add_override(json!({"host": host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
-        assert_has!(informed.permit(&url).await, {"verdict": "allow"});
-        assert_has!(other.permit(&url).await, {"reason": "paced"});
-    }
+    let site = Site::new("");
+    let mut informed = Service::on(Database::postgres().await, &[]).await;
+    let other = Service::on(informed.database.clone(), &[]).await;
+    let decoy = Site::new("");
+    informed.add_override(json!({"host": decoy.host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
+    eventually("the override", async || other.check(&decoy.origin).await["crawl_delay_ms"] == 1000).await;
+    // This makes no entry in the change log, so only a replica that starts afterwards knows of it.
+    informed.database.execute(&format!("UPDATE overrides SET host = '{}'", site.host)).await;
+    informed.restart().await;
+
+    let url = site.origin.replace("://", "://shop.");
+    assert_has!(informed.permit(&url).await, {"verdict": "allow", "crawl_delay_ms": 1000});
+    assert_has!(other.permit(&url).await, {"reason": "paced", "crawl_delay_ms": null});
 }

@@ -107,7 +107,9 @@ async fn a_caller_whose_large_bodies_stall_leaves_room_for_others() {
         let body = format!("{}{}", json!({"agent": "a", "urls": []}), " ".repeat(140_000));
         Answer::to(request.bearer_auth(key).body(body)).await.status
     };
-    eventually("its whole share", async || service.metric("message_bytes").await == 192 << 20).await;
+    let metrics = async || Answer::to(service.request(Method::GET, "/metrics").bearer_auth(&other)).await.text();
+    let whole_share = format!("robotsd_message_bytes {}", 192 << 20);
+    eventually("its whole share", async || metrics().await.contains(&whole_share)).await;
     assert_eq!(status(&greedy).await, 503);
     assert_eq!(status(&other).await, 200);
     drop(stalled);
