@@ -20,13 +20,22 @@ export interface ApiOptions {
   fallback?: string[];
   /** What the pages are wanted for. A URL whose site refuses that is denied. */
   purpose?: Purpose;
-  /** How long a call may take beyond its `waitMs`. By default 10 s. */
+  /** How long a call may take beyond the time that the service may wait. By default 10 s. */
   timeoutMs?: number;
 }
 
 export interface WaitOptions {
   /** How long the service may wait for a site's files. By default 15 s. */
   waitMs?: number;
+}
+
+export interface PermitOptions extends WaitOptions {
+  /** How long each permit lasts unless it is released. By default 30 s. */
+  leaseMs?: number;
+  /** How long the service may wait for any of the URLs to get a permit. By default 0, and at most 5 min. */
+  turnWaitMs?: number;
+  /** Ends the wait. The call then rejects with the signal's reason. */
+  signal?: AbortSignal;
 }
 
 /** A page that the caller has fetched. */
@@ -43,7 +52,6 @@ export class Api {
   readonly #transport: Transport;
   readonly #caller: Pick<ApiOptions, 'agent' | 'fallback'>;
   readonly #purpose: Purpose | undefined;
-  readonly #timeoutMs: number;
 
   constructor({ agent, url, apiKey, fallback, purpose, timeoutMs = 10_000 }: ApiOptions) {
     if (!agent) throw new TypeError("agent is required: give the crawler's name, such as ExampleBot");
@@ -51,10 +59,10 @@ export class Api {
     this.#transport = new Transport(
       url ?? (ROBOTSD_URL || 'http://127.0.0.1:9309'),
       (apiKey ?? ROBOTSD_API_KEY)?.trim(),
+      timeoutMs,
     );
     this.#caller = { agent, fallback };
     this.#purpose = purpose;
-    this.#timeoutMs = timeoutMs;
   }
 
   /** May the URL be fetched? Touches no pacing. */
@@ -64,22 +72,33 @@ export class Api {
   }
 
   /** One decision per URL, in order, for any number of URLs. */
-  checkMany(urls: Iterable<string | URL>, { waitMs }: WaitOptions = {}): Promise<Decision[]> {
-    return this.#decide('/v1/check', urls, isDecision, waitMs);
+  async checkMany(urls: Iterable<string | URL>, { waitMs = DEFAULT_WAIT_MS }: WaitOptions = {}): Promise<Decision[]> {
+    return inBatches(sendableList(urls), (batch) => {
+      const body = { ...this.#caller, purpose: this.#purpose, urls: batch, wait_ms: waitMs };
+      return this.#transport.postBatch('/v1/check', body, batch.length, { waitMs, isAnswer: isDecision });
+    });
   }
 
   /** Like `checkMany`, but an `allow` carries a permit: fetch now, stop when the lease ends, and release it. */
-  permits(
+  async permits(
     urls: Iterable<string | URL>,
-    { waitMs, leaseMs }: WaitOptions & { leaseMs?: number } = {},
+    { waitMs = DEFAULT_WAIT_MS, leaseMs, turnWaitMs = 0, signal }: PermitOptions = {},
   ): Promise<Decision[]> {
-    return this.#decide('/v1/permits', urls, isPermitDecision, waitMs, leaseMs);
+    const list = sendableList(urls);
+    return inBatches(list, (batch) => {
+      // A list that needs several calls waits in none, or the permits of one would run out during the next.
+      const turn_wait_ms = batch.length === list.length ? turnWaitMs : 0;
+      const question = { ...this.#caller, purpose: this.#purpose, urls: batch };
+      const body = { ...question, wait_ms: waitMs, lease_ms: leaseMs, turn_wait_ms };
+      const call = { waitMs: waitMs + turn_wait_ms, signal, isAnswer: isPermitDecision };
+      return this.#transport.postBatch('/v1/permits', body, batch.length, call);
+    });
   }
 
   /** Ends permits. After an outage it is safe to send them again. */
   release(releases: Iterable<Release>): Promise<(Schemas['ReleaseResult'] | Outage)[]> {
     return inBatches(releases, (permits) =>
-      this.#transport.postBatch('/v1/permits/release', { permits }, this.#timeoutMs, permits.length, isReleaseResult),
+      this.#transport.postBatch('/v1/permits/release', { permits }, permits.length, { isAnswer: isReleaseResult }),
     );
   }
 
@@ -89,30 +108,15 @@ export class Api {
     { waitMs = DEFAULT_WAIT_MS }: WaitOptions = {},
   ): Promise<PageResult | Outage> {
     const wait_ms = siteFiles === false ? 0 : waitMs;
-    const body = {
-      ...this.#caller,
-      url: sendable(url),
-      headers,
-      html: html?.toWellFormed(),
-      site_files: siteFiles,
-      wait_ms,
-    };
-    return this.#transport.post('/v1/pages', body, this.#timeoutMs + wait_ms, isPageResult);
+    const page = { url: sendable(url), headers, html: html?.toWellFormed() };
+    const body = { ...this.#caller, ...page, site_files: siteFiles, wait_ms };
+    return this.#transport.post('/v1/pages', body, { waitMs: wait_ms, isAnswer: isPageResult });
   }
+}
 
-  async #decide(
-    route: '/v1/check' | '/v1/permits',
-    all: Iterable<string | URL>,
-    isResult: (value: unknown) => value is Decision,
-    wait_ms = DEFAULT_WAIT_MS,
-    lease_ms?: number,
-  ): Promise<Decision[]> {
-    if (typeof all === 'string') throw new TypeError('urls must be a list, not one string');
-    const question = { ...this.#caller, purpose: this.#purpose, wait_ms, lease_ms };
-    return inBatches(Array.from(all, sendable), (urls) =>
-      this.#transport.postBatch(route, { ...question, urls }, this.#timeoutMs + wait_ms, urls.length, isResult),
-    );
-  }
+function sendableList(urls: Iterable<string | URL>): string[] {
+  if (typeof urls === 'string') throw new TypeError('urls must be a list, not one string');
+  return Array.from(urls, sendable);
 }
 
 /** Keeps one URL from spoiling its batch. One that is too long stays too long, and is denied. */

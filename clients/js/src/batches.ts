@@ -13,7 +13,8 @@ function* batches<T>(items: Iterable<T>): Generator<T[]> {
     const size = Buffer.byteLength(JSON.stringify(item)) + 1;
     if (batch.length === MAX_ITEMS || (batch.length > 0 && bytes + size > MAX_BYTES)) {
       yield batch;
-      [batch, bytes] = [[], 0];
+      batch = [];
+      bytes = 0;
     }
     batch.push(item);
     bytes += size;
@@ -29,7 +30,8 @@ export async function inBatches<T, R extends object>(
   const results: (R | Outage)[] = [];
   for (const batch of batches(items)) {
     const last = results.at(-1);
-    results.push(...(last && isOutage(last) ? batch.map(() => ({ ...last })) : await send(batch)));
+    if (last && isOutage(last)) results.push(...batch.map(() => ({ ...last })));
+    else results.push(...(await send(batch)));
   }
   return results;
 }

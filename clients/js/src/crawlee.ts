@@ -1,15 +1,32 @@
 /** robotsd for Crawlee's HTTP crawlers. */
 
-import { HttpCrawler, RequestManagerTandem, RequestQueue } from '@crawlee/http';
+import { HttpCrawler, RequestQueue } from '@crawlee/http';
 import type { Configuration, FinalStatistics, HttpCrawlingContext, RequestProvider } from '@crawlee/http';
+import { PermitAcquirer } from './acquirer.js';
 import { Api } from './api.js';
 import type { ClientOptions } from './client.js';
-import { Backlog } from './crawlee/backlog.js';
-import { Manager } from './crawlee/manager.js';
+import { ScheduledRequestManager } from './crawlee/manager.js';
 import { NAVIGATION_SECS, type Options, politeOptions } from './crawlee/options.js';
-import { Scheduler, type Slots } from './crawlee/scheduler.js';
-import { Turns } from './turns.js';
-import { fields } from './wire.js';
+import { ReadAheadQueue } from './crawlee/read-ahead.js';
+import { type CrawlerControls, type RequestsLeft, Scheduler } from './crawlee/scheduler.js';
+import { GiveUpPolicy } from './give-up.js';
+import { type Decision, fields, type Outage } from './wire.js';
+
+export type { RequestsLeft };
+
+declare module '@crawlee/http' {
+  interface CrawlingContext {
+    /** With `withRobotsd`: the decision that allowed the page. */
+    readonly robotsd?: Decision;
+  }
+
+  interface FinalStatistics {
+    /** With `withRobotsd`: the requests that were given up, and are still in the queue. Empty if there are none. */
+    requestsLeft?: RequestsLeft[];
+  }
+}
+
+const OUTAGE_WARNING_INTERVAL_MS = 30_000;
 
 export interface CrawleeSettings extends ClientOptions {
   /** How many requests may wait in memory while the queue is searched for other hosts. By default 10,000. */
@@ -37,36 +54,38 @@ export function withRobotsd<C extends new (...args: never[]) => { run: unknown }
   if ('getVirtualConsole' in Base.prototype) {
     throw new TypeError('JSDOMCrawler fetches frames and style sheets without a permit; use CheerioCrawler');
   }
-  const { maxWaiting = 10_000 } = settings;
+  const { maxWaiting = 10_000, patienceMs, purpose } = settings;
   if (!(maxWaiting >= 1)) throw new RangeError('maxWaiting must be 1 or more');
   const api = new Api(settings);
 
   class Polite extends (Base as unknown as new (options: Options, config?: Configuration) => Crawler) {
     readonly #options: Options;
-    readonly #manager: Manager;
-    readonly #turns: Turns;
+    readonly #manager: ScheduledRequestManager;
+    readonly #acquirer: PermitAcquirer;
     #opening: Promise<RequestProvider> | undefined;
+    #requestsLeft: RequestsLeft[] = [];
+    #nextWarningAt = 0;
 
     constructor(options: Options = {}, config?: Configuration) {
       if (fields(options).streamHandler) {
         throw new TypeError("FileDownload's streamHandler cannot take permits; use requestHandler");
       }
-      const manager = new Manager();
-      super(
-        politeOptions(options, api, manager, () => this.router),
-        config,
-      );
+      const manager = new ScheduledRequestManager();
+      super(politeOptions(options, { api, purpose, manager, defaultRouter: () => this.router }), config);
       this.#options = options;
       this.#manager = manager;
       const navigationMs = 1000 * (options.navigationTimeoutSecs ?? NAVIGATION_SECS);
-      const { leaseMs = Math.min(Math.max(navigationMs, 1000), 600_000), patienceMs } = settings;
-      // A request that is given up is lost, and the site is not to blame for an outage of the service.
-      this.#turns = new Turns(api, { leaseMs, patienceMs }, { countsOutages: false });
+      this.#acquirer = new PermitAcquirer(api, {
+        leaseMs: settings.leaseMs ?? Math.min(Math.max(navigationMs, 1000), 600_000),
+        policy: new GiveUpPolicy({ patienceMs, waitsOutServiceFaults: true }),
+        onOutage: (outage) => this.#warnOf(outage),
+      });
     }
 
     /** Crawlee's own queue, with all its methods. */
     override getRequestQueue(): Promise<RequestProvider> {
-      return (this.#opening ??= this.#open());
+      this.#opening ??= this.#open(this.#options.requestQueue);
+      return this.#opening;
     }
 
     override async run(...[requests, options]: Parameters<Crawler['run']>): Promise<FinalStatistics> {
@@ -75,34 +94,58 @@ export function withRobotsd<C extends new (...args: never[]) => { run: unknown }
       // Crawlee would do this too, but would drop our manager with the queue.
       if (this.hasFinishedBefore && queue.name === 'default' && options?.purgeRequestQueue !== false) {
         await queue.drop();
-        await (this.#opening = this.#open(await RequestQueue.open(null, { config: this.config })));
+        this.#opening = this.#open();
+        await this.#opening;
       }
-      const scheduler = new Scheduler(this.#manager.backlog as Backlog, this.#turns, this.#slots(), maxWaiting);
+      const readAhead = this.#manager.queue as ReadAheadQueue;
+      const scheduler = new Scheduler(readAhead, this.#acquirer, this.#controls(), maxWaiting);
       this.#manager.scheduler = scheduler;
+      this.#requestsLeft = [];
       try {
-        return await super.run(requests, { ...options, purgeRequestQueue: false });
+        const statistics = await super.run(requests, { ...options, purgeRequestQueue: false });
+        return { ...statistics, requestsLeft: this.#requestsLeft };
       } finally {
         await scheduler.stop();
       }
     }
 
-    async #open(given = this.#options.requestQueue): Promise<RequestProvider> {
+    async #open(given?: RequestProvider): Promise<RequestProvider> {
       // This makes Crawlee adopt our manager for good, so that `requestQueue` is free to be the real queue.
       await super.getRequestQueue();
-      const { requestList } = this.#options;
       const queue = given ?? (await RequestQueue.open(null, { config: this.config }));
-      this.#manager.backlog = new Backlog(requestList ? new RequestManagerTandem(requestList, queue) : queue);
-      return (this.requestQueue = queue);
+      this.#manager.queue = new ReadAheadQueue(queue, this.#options.requestList);
+      this.requestQueue = queue;
+      return queue;
     }
 
-    #slots(): Slots {
+    #controls(): CrawlerControls {
       return {
-        log: this.log,
-        free: () =>
-          this.autoscaledPool ? this.autoscaledPool.desiredConcurrency - this.autoscaledPool.currentConcurrency : 0,
-        notify: () => void this.autoscaledPool?.notify(),
-        skip: ({ url }) => this.#options.onSkippedRequest?.({ url, reason: 'robotsTxt' }),
+        slots: () => ({
+          total: this.autoscaledPool?.desiredConcurrency ?? 0,
+          used: this.autoscaledPool?.currentConcurrency ?? 0,
+        }),
+        onReady: () => void this.autoscaledPool?.notify(),
+        onDenied: async ({ url }, denial) => {
+          this.log.info(denial.message);
+          await this.#options.onSkippedRequest?.({ url, reason: 'robotsTxt' });
+        },
+        onOnlyGivenUp: (left) => this.#leave(left),
       };
+    }
+
+    #leave(left: RequestsLeft[]): void {
+      this.#requestsLeft = left;
+      for (const { origin, count, cause, decision } of left) {
+        const until = decision.paused_until ? ` until ${decision.paused_until}` : '';
+        this.log.warning(`Left ${count} request(s) for ${origin} in the queue: ${cause}${until}`);
+      }
+      this.stop('The crawl is not complete. To resume it later, run it with CRAWLEE_PURGE_ON_START=0.');
+    }
+
+    #warnOf({ detail }: Outage): void {
+      if (performance.now() < this.#nextWarningAt) return;
+      this.#nextWarningAt = performance.now() + OUTAGE_WARNING_INTERVAL_MS;
+      this.log.warning(`Requests are waiting: ${detail}`);
     }
   }
   // Crawlee starts its log lines with this name.

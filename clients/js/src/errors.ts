@@ -1,9 +1,5 @@
+import { quoted } from './urls.js';
 import type { Decision } from './wire.js';
-
-/** A URL for a message, without its credentials. */
-export function quoted(url: string): string {
-  return JSON.stringify(url.replace(/^([^/?#]*\/\/)[^/?#]*@/, '$1'));
-}
 
 /** The service refused a call: the key is wrong or the request is bad. Asking again will not help. */
 export class RobotsdError extends Error {

@@ -1,4 +1,4 @@
-export type { Page, WaitOptions } from './api.js';
+export type { Page, PermitOptions, WaitOptions } from './api.js';
 export { Client, type ClientOptions } from './client.js';
 export { NotPermitted, PermitEnded, RobotsdError } from './errors.js';
 export type { Permit } from './lease.js';

@@ -1,42 +1,49 @@
-/** Sends the releases of one moment in one call, and again after an outage. */
+/** Sends the releases of one turn of the event loop in one call, and sends them again after an outage. */
 
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { Api } from './api.js';
-import { jittered } from './patience.js';
+import { retryDelay } from './sleep.js';
 import { isOutage, OUTAGE_RETRY_MS, type Release } from './wire.js';
 
-const MAX_ATTEMPTS = 60;
+/** Even after its lease a release is worth a few more tries, since its status may pause the host. */
+const MIN_RETRY_MS = 5000;
 
-export class Releases {
-  #gathering: { batch: Release[]; sent: Promise<void> } | undefined;
+interface Batch {
+  releases: Release[];
+  /** When the last of their leases ends. */
+  leaseEndsAt: number;
+  sent?: Promise<void>;
+}
+
+export class ReleaseSender {
+  #batch: Batch = { releases: [], leaseEndsAt: 0 };
 
   constructor(private readonly api: Api) {}
 
-  /** Resolves after the first attempt. It never fails: at worst, the permit ends with its lease. */
-  readonly send = (release: Release): Promise<void> => {
-    this.#gathering ??= this.#gather();
-    this.#gathering.batch.push(release);
-    return this.#gathering.sent;
-  };
-
-  #gather(): { batch: Release[]; sent: Promise<void> } {
-    const batch: Release[] = [];
-    const sent = setImmediate().then(() => {
-      this.#gathering = undefined;
-      return this.#attempt(batch, 1);
+  /** Resolves after the first try. It never fails: at worst, the permit ends with its lease. */
+  send(release: Release, leaseEndsAt: number): Promise<void> {
+    const batch = this.#batch;
+    batch.releases.push(release);
+    batch.leaseEndsAt = Math.max(batch.leaseEndsAt, leaseEndsAt);
+    batch.sent ??= setImmediate().then(() => {
+      this.#batch = { releases: [], leaseEndsAt: 0 };
+      return this.#deliver(batch, performance.now());
     });
-    return { batch, sent };
+    return batch.sent;
   }
 
-  async #attempt(batch: Release[], attempt: number): Promise<void> {
+  async #deliver(batch: Batch, firstTriedAt: number): Promise<void> {
     try {
-      const results = await this.api.release(batch);
-      if (!results.some(isOutage) || attempt === MAX_ATTEMPTS) return;
-      void setTimeout(jittered(OUTAGE_RETRY_MS), undefined, { ref: false }).then(() =>
-        this.#attempt(batch, attempt + 1),
-      );
-    } catch (error) {
-      process.emitWarning(error as Error);
+      const results = await this.api.release(batch.releases);
+      if (!results.some(isOutage)) return;
+    } catch (refusal) {
+      process.emitWarning(refusal as Error);
+      return;
     }
+    const isEarly = performance.now() < firstTriedAt + MIN_RETRY_MS;
+    if (!isEarly && performance.now() > batch.leaseEndsAt) return;
+    const timer = setTimeout(() => void this.#deliver(batch, firstTriedAt), retryDelay(OUTAGE_RETRY_MS));
+    // A program that has finished stays alive for the first few tries only.
+    if (!isEarly) timer.unref();
   }
 }

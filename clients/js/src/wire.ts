@@ -21,6 +21,8 @@ export interface Outage {
 /** The answer about one URL. */
 export interface Decision extends Omit<Schemas['Decision'], 'reason'> {
   reason: Schemas['Reason'] | Outage['reason'];
+  /** With a permit: headers to send with that one request, in place of any of the same name. */
+  headers?: { name: string; value: string }[];
 }
 
 export const OUTAGE_RETRY_MS = 1000;
@@ -41,15 +43,14 @@ export function fields(value: unknown): Record<string, unknown> {
 
 export function isDecision(value: unknown): value is Decision {
   const { verdict, allowed, reason, retry_after_ms } = fields(value);
-  const isComplete =
-    verdict === 'defer' ? typeof retry_after_ms === 'number' : verdict === 'allow' || verdict === 'deny';
-  return isComplete && allowed === (verdict === 'allow') && typeof reason === 'string';
+  if (typeof reason !== 'string' || allowed !== (verdict === 'allow')) return false;
+  if (verdict === 'defer') return typeof retry_after_ms === 'number';
+  return verdict === 'allow' || verdict === 'deny';
 }
 
 export function isPermitDecision(value: unknown): value is Decision {
-  return (
-    isDecision(value) && (!value.allowed || (typeof value.permit === 'string' && typeof value.lease_ms === 'number'))
-  );
+  if (!isDecision(value)) return false;
+  return !value.allowed || (typeof value.permit === 'string' && typeof value.lease_ms === 'number');
 }
 
 export function isReleaseResult(value: unknown): value is Schemas['ReleaseResult'] {
@@ -57,6 +58,6 @@ export function isReleaseResult(value: unknown): value is Schemas['ReleaseResult
 }
 
 export function isPageResult(value: unknown): value is PageResult {
-  const { index, follow } = fields(value);
-  return typeof index === 'boolean' && typeof follow === 'boolean';
+  const { index, follow, usage } = fields(value);
+  return typeof index === 'boolean' && typeof follow === 'boolean' && typeof fields(usage).train_ai === 'string';
 }

@@ -6,10 +6,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import type { TestContext } from 'node:test';
 import { fileURLToPath } from 'node:url';
 
-const BINARY = process.env.ROBOTSD_BIN ?? fileURLToPath(new URL('../../../target/debug/robotsd', import.meta.url));
+const BINARY = process.env.ROBOTSD_BIN ?? fileURLToPath(new URL('../../../../target/debug/robotsd', import.meta.url));
 
 function scratchFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'robotsd-js-'));
@@ -23,6 +22,11 @@ export function subfolder(): string {
   return mkdtempSync(join(SCRATCH, 'test-'));
 }
 
+/** A test or a benchmark, which cleans up when it ends. */
+export interface Scope {
+  after(cleanUp: () => unknown): void;
+}
+
 export class Service {
   url = 'http://127.0.0.1:0';
   readonly #database = `sqlite://${join(subfolder(), 'robotsd.db')}`;
@@ -30,7 +34,7 @@ export class Service {
 
   private constructor(private readonly settings: Record<string, string>) {}
 
-  static async start(t: TestContext, settings: Record<string, string> = {}): Promise<Service> {
+  static async start(t: Scope, settings: Record<string, string> = {}): Promise<Service> {
     const service = new Service(settings);
     t.after(() => service.kill());
     await service.resume();
@@ -58,6 +62,19 @@ export class Service {
       child.on('error', (cause) => reject(new Error(`cannot run ${BINARY}; build it or set ROBOTSD_BIN`, { cause })));
       child.on('close', () => reject(new Error(`robotsd ended: ${log.join('\n')}`)));
     });
+  }
+
+  async addOverride(site: { url: string }, override: object): Promise<void> {
+    const body = JSON.stringify({ host: new URL(site.url).hostname, note: 'agreed with the owner', ...override });
+    const headers = { 'content-type': 'application/json' };
+    const response = await fetch(`${this.url}/v1/overrides`, { method: 'POST', headers, body });
+    if (!response.ok) throw new Error(await response.text());
+  }
+
+  /** Ends the site's pause and delay. */
+  async clearPace(site: { url: string }): Promise<void> {
+    const response = await fetch(`${this.url}/v1/pace?host=${new URL(site.url).hostname}`, { method: 'DELETE' });
+    if (!response.ok) throw new Error(await response.text());
   }
 
   async kill(): Promise<void> {

@@ -4,9 +4,8 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
-import type { TestContext } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
+import type { Scope } from './service.js';
 
 /** `earlier` is how often the path was asked for before. */
 export type Route = (response: ServerResponse, earlier: number, request: IncomingMessage) => unknown;
@@ -19,7 +18,7 @@ export const links = (...paths: string[]): string => paths.map((path) => `<a hre
 export const redirect = (location: string, headers = {}): Route => page('', { location, ...headers }, 302);
 export const robots = (...rules: string[]): Route => page(['User-agent: *', ...rules].join('\n'));
 export const numbered = (count: number, prefix = '/'): string[] =>
-  Array.from({ length: count }, (_, at) => `${prefix}${at}`);
+  Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
 /** Answers with each route in turn, and from then on with the last. */
 export function inTurn(...routes: Route[]): Route {
@@ -34,14 +33,15 @@ export async function until(condition: () => boolean): Promise<void> {
   }
 }
 
-let sites = 0;
+const SITE_FILES = ['/robots.txt', '/.well-known/tdmrep.json'];
+let sitesStarted = 0;
 
 export class Site {
   url = '';
   readonly hits: { path: string; at: number; headers: IncomingMessage['headers'] }[] = [];
 
   /** Each has an address of its own, since paces are kept by host. Paths without a route are empty pages. */
-  static async start(t: TestContext, routes: Record<string, Route> = {}): Promise<Site> {
+  static async start(t: Scope, routes: Record<string, Route> = {}): Promise<Site> {
     const site = new Site();
     const server = createServer((request, response) => {
       const path = request.url ?? '';
@@ -49,7 +49,8 @@ export class Site {
       site.hits.push({ path, at: performance.now(), headers: request.headers });
       (routes[path] ?? page())(response, earlier, request);
     });
-    const host = `127.0.1.${++sites}`;
+    sitesStarted += 1;
+    const host = `127.1.${Math.floor(sitesStarted / 250)}.${1 + (sitesStarted % 250)}`;
     await once(server.listen(0, host), 'listening');
     t.after(() => server.close().closeAllConnections());
     site.url = `http://${host}:${(server.address() as AddressInfo).port}`;
@@ -66,32 +67,17 @@ export class Site {
 
   /** The paths that crawlers asked for, in order. */
   get pages(): string[] {
-    return this.hits.map((hit) => hit.path).filter((path) => path !== '/robots.txt');
+    return this.hits.map((hit) => hit.path).filter((path) => !SITE_FILES.includes(path));
+  }
+
+  /** What each request for a page held in the header. */
+  sent(header: string): unknown[] {
+    return this.hits.filter((hit) => !SITE_FILES.includes(hit.path)).map((hit) => hit.headers[header]);
   }
 
   assertGapsOfAtLeast(ms: number): void {
-    const times = this.hits.filter((hit) => hit.path !== '/robots.txt').map((hit) => hit.at);
-    const gaps = times.slice(1).map((at, before) => at - (times[before] as number));
+    const times = this.hits.filter((hit) => !SITE_FILES.includes(hit.path)).map((hit) => hit.at);
+    const gaps = times.slice(1).map((time, index) => time - (times[index] as number));
     assert.ok(gaps.length > 0 && Math.min(...gaps) >= ms, `gaps of ${gaps.map(Math.floor).join(', ')} ms`);
   }
 }
-
-/** A stand-in for the service that gives one decision on every URL, and notes each batch. */
-export async function mockService(t: TestContext, decision: object): Promise<{ url: string; batches: string[][] }> {
-  const batches: string[][] = [];
-  const decide: Route = async (response, _, request) => {
-    const { urls } = (await json(request)) as { urls: string[] };
-    batches.push(urls);
-    response.end(JSON.stringify({ results: urls.map(() => decision) }));
-  };
-  const { url } = await Site.start(t, { '/v1/check': decide, '/v1/permits': decide });
-  return { url, batches };
-}
-
-export const NO_SUCH_HOST = {
-  verdict: 'defer',
-  allowed: false,
-  reason: 'unreachable',
-  cause: 'no_such_host',
-  retry_after_ms: 3_600_000,
-};

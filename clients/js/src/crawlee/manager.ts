@@ -1,22 +1,22 @@
 /** The request manager that Crawlee is given: its own queue, seen through the scheduler. */
 
 import type { Dictionary, IRequestManager, Request } from '@crawlee/http';
-import type { Backlog } from './backlog.js';
+import type { Attempt } from './attempt.js';
+import type { AddedRequest, ReadAheadQueue } from './read-ahead.js';
 import type { Scheduler } from './scheduler.js';
-import type { Visit } from './visit.js';
 
 type Args<M extends keyof IRequestManager> = Parameters<IRequestManager[M]>;
 type Result<M extends keyof IRequestManager> = ReturnType<IRequestManager[M]>;
 
-export class Manager implements IRequestManager {
+export class ScheduledRequestManager implements IRequestManager {
   /** Set once the queue is open, which Crawlee sees to before it adds requests. */
-  backlog: Backlog | undefined;
+  queue: ReadAheadQueue | undefined;
   /** Set once the crawler runs. */
   scheduler: Scheduler | undefined;
-  readonly #visits = new WeakMap<Request, Visit>();
+  readonly #attempts = new WeakMap<Request, Attempt>();
 
-  visitOf(request: Request): Visit {
-    return present(this.#visits.get(request));
+  attemptOf(request: Request): Attempt {
+    return present(this.#attempts.get(request));
   }
 
   // eslint-disable-next-line @typescript-eslint/require-await -- A failure must reject, not throw.
@@ -24,58 +24,64 @@ export class Manager implements IRequestManager {
     return !this.scheduler?.hasReady();
   }
 
+  /** Crawlee asks this whenever it runs no request, unless it was told to stay alive. */
   async isFinished(): Promise<boolean> {
-    const { held, queue } = present(this.backlog);
-    return held === 0 && queue.isFinished();
+    this.scheduler?.endIfOnlyGivenUp();
+    const { held, source } = present(this.queue);
+    return held === 0 && source.isFinished();
   }
 
   fetchNextRequest<T extends Dictionary = Dictionary>(): Promise<Request<T> | null> {
-    const visit = this.scheduler?.next();
-    if (visit) this.#visits.set(visit.request, visit);
-    return Promise.resolve((visit?.request ?? null) as Request<T> | null);
+    const attempt = this.scheduler?.next();
+    if (attempt) this.#attempts.set(attempt.request, attempt);
+    return Promise.resolve((attempt?.request ?? null) as Request<T> | null);
   }
 
   markRequestHandled(request: Request): Result<'markRequestHandled'> {
-    this.visitOf(request).end();
-    return present(this.backlog).markHandled(request);
+    this.attemptOf(request).end();
+    return present(this.queue).markHandled(request);
   }
 
-  reclaimRequest(...[request, options]: Args<'reclaimRequest'>): Result<'reclaimRequest'> {
-    return present(this.scheduler).reclaim(this.visitOf(request), options);
+  reclaimRequest(request: Request, options?: { forefront?: boolean }): Result<'reclaimRequest'> {
+    return present(this.scheduler).reclaim(this.attemptOf(request), options);
   }
 
   async addRequest(...args: Args<'addRequest'>): Result<'addRequest'> {
-    const result = await present(this.backlog).queue.addRequest(...args);
+    const result = await present(this.queue).source.addRequest(...args);
     this.noteAdded([result]);
     return result;
   }
 
   async addRequestsBatched(...args: Args<'addRequestsBatched'>): Result<'addRequestsBatched'> {
-    const result = await present(this.backlog).queue.addRequestsBatched(...args);
+    const result = await present(this.queue).source.addRequestsBatched(...args);
     const first = new Set(result.addedRequests);
     this.noteAdded(result.addedRequests);
     void result.waitForAllRequestsToBeAdded.then((rest) => this.noteAdded(rest.filter((added) => !first.has(added))));
     return result;
   }
 
-  noteAdded(...[requests]: Parameters<Backlog['noteAdded']>): void {
-    if (this.backlog?.noteAdded(requests)) this.scheduler?.readSoon();
+  noteAdded(requests: AddedRequest[]): void {
+    if (this.queue?.noteAdded(requests)) this.scheduler?.readSoon();
   }
 
   handledCount(): Promise<number> {
-    return present(this.backlog).queue.handledCount();
+    return present(this.queue).source.handledCount();
   }
 
   getTotalCount(): number {
-    return this.backlog?.queue.getTotalCount() ?? 0;
+    return this.queue?.source.getTotalCount() ?? 0;
   }
 
   getPendingCount(): number {
-    return this.backlog?.queue.getPendingCount() ?? 0;
+    return this.queue?.source.getPendingCount() ?? 0;
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Request> {
-    for (let request; (request = await this.fetchNextRequest());) yield request;
+    for (;;) {
+      const request = await this.fetchNextRequest();
+      if (!request) return;
+      yield request;
+    }
   }
 }
 

@@ -3,10 +3,11 @@
 import { GotScrapingHttpClient } from '@crawlee/http';
 import type { HttpCrawler, HttpCrawlerOptions, HttpCrawlingContext, Request, RequestProvider } from '@crawlee/http';
 import type { Api } from '../api.js';
-import { Downloads, VISIT } from './downloads.js';
-import { mayFollow } from './links.js';
-import type { Manager } from './manager.js';
-import { Postponed, type Visit } from './visit.js';
+import type { Purpose } from '../wire.js';
+import { type Attempt, Postponed } from './attempt.js';
+import { ContextGuard } from './context.js';
+import { ATTEMPT, PermittedHttpClient } from './downloads.js';
+import type { ScheduledRequestManager } from './manager.js';
 
 export type Options = HttpCrawlerOptions<HttpCrawlingContext>;
 type Router = HttpCrawler<HttpCrawlingContext>['router'];
@@ -17,33 +18,43 @@ const HANDLER_SECS = 60;
 /** The part of a timeout that may go into waiting for robotsd. */
 const WAITING_SHARE = 1 / 3;
 
-export function politeOptions(options: Options, api: Api, manager: Manager, defaultRouter: () => Router): Options {
-  const { navigationTimeoutSecs = NAVIGATION_SECS, requestHandlerTimeoutSecs = HANDLER_SECS } = options;
-  const handler = () => options.requestHandler ?? defaultRouter();
+interface Parts {
+  api: Api;
+  purpose: Purpose | undefined;
+  manager: ScheduledRequestManager;
+  defaultRouter: () => Router;
+}
 
-  const enter = (context: HttpCrawlingContext): Visit => {
-    const visit = manager.visitOf(context.request as Request);
-    const sendRequest = context.sendRequest.bind(context);
-    context.sendRequest = (overrides) => sendRequest(Object.assign({ [VISIT]: visit }, overrides));
-    return visit;
+export function politeOptions(options: Options, { api, purpose, manager, defaultRouter }: Parts): Options {
+  const { navigationTimeoutSecs = NAVIGATION_SECS, requestHandlerTimeoutSecs = HANDLER_SECS } = options;
+  const userHandler = () => options.requestHandler ?? defaultRouter();
+  const guard = new ContextGuard({
+    api,
+    purpose,
+    maxWaitMs: 1000 * requestHandlerTimeoutSecs * WAITING_SHARE,
+    onAdded: (requests) => manager.noteAdded(requests),
+  });
+
+  const prepare = (context: HttpCrawlingContext): Attempt => {
+    const attempt = manager.attemptOf(context.request as Request);
+    guard.prepare(context, attempt);
+    return attempt;
+  };
+
+  const beforeNavigation = (context: HttpCrawlingContext, httpOptions: object): Promise<void> => {
+    const attempt = prepare(context);
+    return attempt.run(() => void Object.assign(httpOptions, { [ATTEMPT]: attempt }));
   };
 
   const requestHandler: Options['requestHandler'] = (context) => {
-    const visit = enter(context);
-    const deadline = performance.now() + 1000 * requestHandlerTimeoutSecs * WAITING_SHARE;
-    const enqueueLinks = context.enqueueLinks.bind(context);
-    let follows: Promise<boolean> | undefined;
-    context.enqueueLinks = async (linkOptions) => {
-      if (!(await (follows ??= mayFollow(api, context, visit, deadline))))
-        return { processedRequests: [], unprocessedRequests: [] };
-      const result = await enqueueLinks(linkOptions);
-      if (!linkOptions?.requestQueue) manager.noteAdded(result.processedRequests);
-      return result;
-    };
-    return visit.run(() => handler()(context));
+    const attempt = prepare(context);
+    return attempt.run(async () => {
+      await guard.checkPage(context, attempt);
+      await userHandler()(context);
+    });
   };
   // Crawlee looks on the handler for a router's schemas.
-  Object.defineProperty(requestHandler, 'getSchema', { get: () => (handler() as Partial<Router>).getSchema });
+  Object.defineProperty(requestHandler, 'getSchema', { get: () => (userHandler() as Partial<Router>).getSchema });
 
   return {
     ...options,
@@ -52,18 +63,12 @@ export function politeOptions(options: Options, api: Api, manager: Manager, defa
     requestQueue: manager as unknown as RequestProvider,
     respectRobotsTxtFile: false,
     sameDomainDelaySecs: 0,
-    httpClient: new Downloads(
+    httpClient: new PermittedHttpClient(
       options.httpClient ?? new GotScrapingHttpClient(),
       1000 * navigationTimeoutSecs * WAITING_SHARE,
     ),
     requestHandler,
-    preNavigationHooks: [
-      (context, httpOptions) => {
-        const visit = enter(context);
-        return visit.run(() => void Object.assign(httpOptions, { [VISIT]: visit }));
-      },
-      ...(options.preNavigationHooks ?? []),
-    ],
+    preNavigationHooks: [beforeNavigation, ...(options.preNavigationHooks ?? [])],
     errorHandler: (context, error) => (error instanceof Postponed ? undefined : options.errorHandler?.(context, error)),
   };
 }
