@@ -394,6 +394,7 @@ class FetchDetails(TypedDict):
     error: NotRequired[str]
     diagnosis: NotRequired[Diagnosis]
     downloaded_at: NotRequired[Moment]
+    allowed_networks: NotRequired[list[str]]
 
 
 class FetchRecord(FetchDetails):
