@@ -22,6 +22,8 @@ pub(super) struct FileClock {
     store: Store,
     /// The latest first.
     steps: ArcSwap<Vec<ClockStep>>,
+    /// Where watching starts, so that a step before its task first runs is not missed.
+    at_load: Reading,
 }
 
 impl FileClock {
@@ -36,7 +38,7 @@ impl FileClock {
             // A database that takes no writes takes no records either, so the next start finds the same step.
             steps.insert(0, store.add_clock_step(step.length).await.unwrap_or(step));
         }
-        Ok(Self { clock, store, steps: ArcSwap::from_pointee(steps) })
+        Ok(Self { at_load: Reading::of(&clock), clock, store, steps: ArcSwap::from_pointee(steps) })
     }
 
     pub fn now(&self) -> Moment {
@@ -56,7 +58,7 @@ impl FileClock {
 
     /// Looks for steps for ever.
     pub async fn watch(self: Arc<Self>) {
-        let mut last = Reading::of(&self.clock);
+        let mut last = self.at_load;
         loop {
             tokio::time::sleep(COMPARE_EVERY).await;
             let reading = Reading::of(&self.clock);
@@ -90,6 +92,7 @@ impl FileClock {
 }
 
 /// The system's time, between two readings of the monotonic clock, so that a paused thread is not taken for a step.
+#[derive(Clone, Copy)]
 struct Reading {
     before: Instant,
     time: Moment,

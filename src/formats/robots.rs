@@ -18,6 +18,7 @@ mod key;
 pub mod lines;
 mod parse;
 mod pattern;
+mod pattern_index;
 mod rules;
 mod select;
 mod stored_rule;
@@ -30,6 +31,7 @@ pub use agent::{Agent, AgentError};
 pub(crate) use agent::{applies, first_word, names_in};
 pub use key::Key;
 pub use pattern::Pattern;
+pub use pattern_index::PatternIndex;
 pub use rules::{Directive, Rule};
 pub use select::{AgentRules, Ruling};
 

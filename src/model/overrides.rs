@@ -1,24 +1,22 @@
 //! Overrides, and which of them apply to a URL.
 
+mod compiled;
+mod host_list;
 mod new_override;
+mod table;
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 pub use new_override::{InvalidOverride, NewOverride};
+pub use table::Overrides;
 
-use super::judge::Caller;
 use crate::base::time::{Millis, Moment};
-use crate::formats::robots::Pattern;
-use crate::formats::url::{Host, Target};
 use crate::formats::usage::Purpose;
 
 /// What an override does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, sqlx::Type, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = OverrideAction)]
 #[repr(i16)]
@@ -62,6 +60,8 @@ pub struct Override {
     /// Why it was made.
     #[schema(example = "The owner asked by mail on 3 March")]
     pub note: String,
+    /// Whether it holds now: it has neither been ended nor expired.
+    pub in_force: bool,
     /// When it came into force.
     pub created_at: Moment,
     /// The name of the key that made it.
@@ -74,19 +74,42 @@ pub struct Override {
     pub ended_by: Option<String>,
 }
 
-/// The part of an override that matching needs.
-#[derive(Clone, Debug)]
-struct CompiledOverride {
-    id: i64,
-    from: Moment,
-    until: Moment,
+/// What an override says, apart from why, when and by whom it was made. Two with equal terms have the same effect.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Terms<'a> {
+    host: &'a str,
     subdomains: bool,
-    path: Option<Pattern>,
-    agent: Option<Box<str>>,
-    action: Action,
+    path: Option<&'a str>,
+    agent: Option<&'a str>,
     purpose: Option<Purpose>,
-    delay: Option<Millis>,
-    rate: Option<AgreedRate>,
+    action: Action,
+    delay_ms: Option<i64>,
+    per_second_bits: Option<u64>,
+    concurrency: Option<u32>,
+    expires_at: Option<Moment>,
+}
+
+impl Override {
+    pub fn terms(&self) -> Terms<'_> {
+        Terms {
+            host: &self.host,
+            subdomains: self.subdomains,
+            path: self.path.as_deref(),
+            agent: self.agent.as_deref(),
+            purpose: self.purpose,
+            action: self.action,
+            delay_ms: self.delay_ms,
+            per_second_bits: self.per_second.map(f64::to_bits),
+            concurrency: self.concurrency,
+            expires_at: self.expires_at,
+        }
+    }
+
+    /// Sets `in_force` for the time `now`.
+    pub fn as_of(self, now: Moment) -> Self {
+        let in_force = self.ended_at.is_none() && self.expires_at.is_none_or(|expiry| now < expiry);
+        Self { in_force, ..self }
+    }
 }
 
 /// What the overrides say about one URL.
@@ -126,135 +149,4 @@ pub struct AgreedRate {
     pub id: i64,
     pub per_second: f64,
     pub concurrency: u32,
-}
-
-/// Overrides by host. A look-up costs one probe per label of the host, however many there are.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides(HashMap<Arc<str>, Arc<Vec<CompiledOverride>>>);
-
-impl Overrides {
-    /// Adds an override.
-    pub fn insert(&mut self, new: &Override) {
-        let order = CompiledOverride {
-            id: new.id,
-            from: new.created_at,
-            until: [new.ended_at, new.expires_at].into_iter().flatten().min().unwrap_or(Moment::NEVER),
-            subdomains: new.subdomains,
-            path: new.path.as_ref().and_then(|path| Pattern::parse(path.as_bytes())),
-            agent: new.agent.as_deref().map(Box::from),
-            action: new.action,
-            purpose: new.purpose,
-            delay: new.delay_ms,
-            rate: new.per_second.zip(new.concurrency).map(|(per_second, concurrency)| AgreedRate {
-                id: new.id,
-                per_second,
-                concurrency,
-            }),
-        };
-        Arc::make_mut(self.0.entry(new.host.as_str().into()).or_default()).push(order);
-    }
-
-    /// Ends an override.
-    pub fn end(&mut self, old: &Override) {
-        if let Some(orders) = self.0.get_mut(old.host.as_str()) {
-            Arc::make_mut(orders).retain(|order| order.id != old.id);
-            if orders.is_empty() {
-                self.0.remove(old.host.as_str());
-            }
-        }
-    }
-
-    /// What holds for a URL and caller at `now`. Of several overrides of one kind, the oldest is cited.
-    #[inline]
-    pub fn effect(&self, target: &Target<'_>, caller: &Caller, now: Moment) -> Effect {
-        let mut effect = Effect::default();
-        if self.0.is_empty() {
-            return effect;
-        }
-        for (_, order) in
-            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, caller))
-        {
-            let oldest = |other: Option<i64>| Some(other.map_or(order.id, |other| other.min(order.id)));
-            match order.action {
-                Action::Deny => effect.deny = oldest(effect.deny),
-                Action::Allow => effect.allow = oldest(effect.allow),
-                Action::Delay => effect.delay = effect.delay.max(order.delay),
-                Action::Rate => effect.has_rate = true,
-            }
-        }
-        effect
-    }
-
-    /// A `deny` override that covers every URL of a host for every caller. Such a host is not contacted.
-    pub fn denying_host(&self, host: &str, now: Moment) -> Option<i64> {
-        let denials = self.over(host).map(|(_, one)| one).filter(|one| one.action == Action::Deny && one.holds_at(now));
-        let whole = denials.filter(|one| {
-            one.agent.is_none() && one.purpose.is_none() && one.path.as_ref().is_none_or(Pattern::matches_all)
-        });
-        whole.map(|one| one.id).min()
-    }
-
-    /// What holds for the pace of a URL and caller at `now`.
-    pub fn pacing(&self, target: &Target<'_>, caller: &Caller, now: Moment) -> PaceOverrides {
-        let shared_domain = self.shared_domain(target.host(), now).map(str::to_owned);
-        let mut pacing = PaceOverrides { shared_domain, ..PaceOverrides::default() };
-        for (_, order) in
-            self.over(target.host()).filter(|(_, order)| order.holds_at(now) && order.covers(target, caller))
-        {
-            if let Some(rate) = order.rate
-                && pacing.rate.is_none_or(|known| rate.per_second < known.per_second)
-            {
-                pacing.rate = Some(rate);
-            }
-            let Some(delay) = order.delay else { continue };
-            if order.path.is_some() || order.agent.is_some() {
-                pacing.narrow_delays.push(SetDelay { id: order.id, delay });
-            } else if pacing.host_delay.is_none_or(|known| delay > known.delay) {
-                pacing.host_delay = Some(SetDelay { id: order.id, delay });
-            }
-        }
-        pacing
-    }
-
-    /// The widest domain, at or above a host, whose hosts count as one at `now`.
-    ///
-    /// Paths and agents play no part, since all who wait for a host must stand in one queue.
-    pub fn shared_domain<'h>(&self, host: &'h str, now: Moment) -> Option<&'h str> {
-        let widest = self.over(host).filter(|(_, order)| order.joins_hosts() && order.holds_at(now)).last();
-        widest.map(|(domain, _)| domain)
-    }
-
-    /// The orders that reach a host, each with the host or domain that it was made for, narrowest first.
-    fn over<'h>(&self, host: &'h str) -> impl Iterator<Item = (&'h str, &CompiledOverride)> {
-        Host::with_parents(host)
-            .filter_map(|domain| Some(std::iter::repeat(domain).zip(self.0.get(domain)?.iter())))
-            .flatten()
-            .filter(move |(domain, order)| order.subdomains || *domain == host)
-    }
-}
-
-impl CompiledOverride {
-    fn holds_at(&self, now: Moment) -> bool {
-        (self.from..self.until).contains(&now)
-    }
-
-    fn joins_hosts(&self) -> bool {
-        matches!(self.action, Action::Delay | Action::Rate) && self.subdomains
-    }
-
-    /// A restriction also binds those who fall back on the agent's name; a permission is for that agent alone.
-    fn covers(&self, target: &Target<'_>, caller: &Caller) -> bool {
-        let names = if matches!(self.action, Action::Allow | Action::Rate) { 1 } else { usize::MAX };
-        self.agent.as_deref().is_none_or(|own| caller.agent.names().take(names).any(|name| name == own))
-            && self.purpose.is_none_or(|own| caller.purpose == Some(own))
-            && self.path.as_ref().is_none_or(|path| path.matches(target))
-    }
-}
-
-impl<'a> FromIterator<&'a Override> for Overrides {
-    fn from_iter<I: IntoIterator<Item = &'a Override>>(all: I) -> Self {
-        let mut overrides = Self::default();
-        all.into_iter().for_each(|one| overrides.insert(one));
-        overrides
-    }
 }

@@ -65,7 +65,7 @@ impl Service {
     async fn overrides_over_time(&self, cases: &[Case]) -> Result<Overrides, ServiceError> {
         let hosts: HashSet<&str> = cases.iter().flat_map(|case| Host::with_parents(case.target.host())).collect();
         let all = self.store.overrides_of(hosts).await?;
-        Ok(offload::run(all.len() * OVERRIDE_COST, move || all.iter().collect()).await)
+        Ok(offload::run(all.len() * OVERRIDE_COST, move || Overrides::over_time(&all)).await)
     }
 }
 

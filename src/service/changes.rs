@@ -72,6 +72,7 @@ impl Service {
         if matches!(start, FeedStart::After(_)) && !page.is_continuous {
             return Err(ServiceError::CursorGone);
         }
+        let now = self.clock.now();
         let items = page.changes.iter().map(|change| {
             let file = change.resource.as_ref();
             ChangeView {
@@ -83,7 +84,11 @@ impl Service {
                 fetch_id: file.map(|_| change.subject),
                 rules_changed: file.map(|_| change.event == Event::RulesChanged),
                 ended: file.is_none().then_some(change.event == Event::OverrideEnded),
-                subject: page.overrides.get(&change.subject).filter(|_| file.is_none()).cloned(),
+                subject: page
+                    .overrides
+                    .get(&change.subject)
+                    .filter(|_| file.is_none())
+                    .map(|one| one.clone().as_of(now)),
             }
         });
         Ok(FeedPage { items: items.collect(), next: page.next })

@@ -132,7 +132,9 @@ impl Decider {
                             }
                             file.clone()
                         };
-                        match decide_cached(&judge, &target, &mut cost, peek) {
+                        let result = decide_cached(&judge, &target, &mut cost, peek);
+                        cost += overrides.cost(&target);
+                        match result {
                             Some(result) => on_result(index, result),
                             None => misses.push(CacheMiss { index, target: target.into_owned() }),
                         }
@@ -205,7 +207,8 @@ impl Decider {
             let file = ResourceRef { origin: first.target.origin(), kind };
             *files.get_mut(kind) = self.cache.get(file, wait.priority, wait.deadline).await.into();
             let work = self.judging_by::<T>(caller.clone(), files.clone());
-            let cost = |miss: &CacheMiss| files.cost(&miss.target);
+            let overrides = Arc::clone(&self.follower.overrides());
+            let cost = |miss: &CacheMiss| files.cost(&miss.target) + overrides.cost(&miss.target);
             let judged = map_in_slices(misses, std::time::Instant::now(), cost, work).await;
             misses = Vec::new();
             for (miss, result) in judged {

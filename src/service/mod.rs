@@ -25,6 +25,7 @@ use std::time::Duration;
 use prometheus_client::registry::Registry;
 use tokio::task::JoinSet;
 
+pub use crate::store::HostFilter;
 pub use changes::{ChangeView, FeedStart, LogPosition};
 pub use error::ServiceError;
 pub use files::SiteFiles;

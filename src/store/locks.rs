@@ -8,6 +8,7 @@ pub(super) enum Lock {
     Migration = 9309,
     Seal = 9310,
     Pruning = 9311,
+    NewOverrides = 9312,
 }
 
 impl Tx {

@@ -12,6 +12,7 @@ mod fetch_lists;
 mod fetches;
 mod health;
 mod locks;
+mod new_overrides;
 mod overrides;
 mod paces;
 mod pipeline;
@@ -43,7 +44,8 @@ pub use current::CurrentRecord;
 pub use database_url::DatabaseUrl;
 pub use fetch_lists::{FetchFilter, FetchScope, Order, Position};
 pub use fetches::RecordWithBody;
-pub use overrides::OverrideFilter;
+pub use new_overrides::AddedOverrides;
+pub use overrides::{HostFilter, OverrideFilter};
 pub use paces::{IfLocked, PaceSnapshot, PaceWrite};
 pub use recording::NewFetch;
 

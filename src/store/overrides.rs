@@ -1,94 +1,75 @@
-//! Reads and writes overrides.
+//! Reads and ends overrides.
 
 use super::changes::{self, Change, Event};
-use super::{Mode, Query, Store, StoreError, Tx};
+use super::row::row;
+use super::{Mode, Query, Store, StoreError, Tx, trusted_time};
+use crate::base::clock::Clock;
 use crate::base::time::Moment;
+use crate::formats::url::Host;
 use crate::model::overrides::{Action, Override};
 
-const COLUMNS: &str = "id, host, subdomains, path, agent, purpose, action, delay_ms, per_1000_seconds, concurrency, note, \
+pub(super) const COLUMNS: &str = "id, host, subdomains, path, agent, purpose, action, delay_ms, per_1000_seconds, concurrency, note, \
     created_at, created_by, expires_at, ended_at, ended_by";
 
-#[derive(sqlx::FromRow)]
-struct OverrideRow {
-    id: i64,
-    host: String,
-    subdomains: i16,
-    path: Option<String>,
-    agent: Option<String>,
-    purpose: Option<String>,
-    action: Action,
-    delay_ms: Option<i64>,
-    per_1000_seconds: Option<i64>,
-    concurrency: Option<i64>,
-    note: String,
-    created_at: Moment,
-    created_by: Option<String>,
-    expires_at: Option<Moment>,
-    ended_at: Option<Moment>,
-    ended_by: Option<String>,
+/// Holds for an override that has not ended, and has not expired by the time `$1`.
+pub(super) const LIVE: &str = "(ended_at IS NULL AND (expires_at IS NULL OR expires_at > $1))";
+
+row! {
+    struct OverrideRow {
+        id: i64,
+        host: String,
+        subdomains: i16,
+        path: Option<String>,
+        agent: Option<String>,
+        purpose: Option<String>,
+        action: Action,
+        delay_ms: Option<i64>,
+        per_1000_seconds: Option<i64>,
+        concurrency: Option<i64>,
+        note: String,
+        created_at: Moment,
+        created_by: Option<String>,
+        expires_at: Option<Moment>,
+        ended_at: Option<Moment>,
+        ended_by: Option<String>,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum HostFilter {
+    MadeFor(Host),
+    /// Those made for the host, and those made for a domain above it with its subdomains.
+    Covering(Host),
 }
 
 /// Which overrides to list.
 #[derive(Clone, Debug, Default)]
 pub struct OverrideFilter {
-    /// Only those made for this host.
-    pub host: Option<String>,
+    pub host: Option<HostFilter>,
     /// Only those that have neither ended nor expired by this time.
     pub live_at: Option<Moment>,
 }
 
 impl Store {
-    /// Stores all of the overrides or none, and returns them with their ids.
-    pub async fn add_overrides(&self, mut new: Vec<Override>) -> Result<Vec<Override>, StoreError> {
-        self.transact(Mode::Bulk, |tx| {
-            Box::pin(async move {
-                let ids = tx.new_ids("override_ids", new.len()).await?;
-                // Stamped here, after any wait for the database, because audits take this as the time of its effect.
-                let now = Moment::now();
-                new.iter_mut().zip(ids).for_each(|(new, id)| (new.id, new.created_at) = (id, now));
-                let query = Query::new(
-                    "INSERT INTO overrides (id, host, subdomains, path, agent, action, delay_ms, note, created_at,
-                                            created_by, expires_at, purpose, per_1000_seconds, concurrency)
-                     SELECT * FROM {batch}",
-                )
-                .ints("id", new.iter().map(|new| new.id))
-                .texts("host", new.iter().map(|new| &*new.host))
-                .ints("subdomains", new.iter().map(|new| i64::from(new.subdomains)))
-                .texts("path", new.iter().map(|new| new.path.as_deref()))
-                .texts("agent", new.iter().map(|new| new.agent.as_deref()))
-                .ints("verb", new.iter().map(|new| new.action as i64))
-                .ints("delay_ms", new.iter().map(|new| new.delay_ms))
-                .texts("note", new.iter().map(|new| &*new.note))
-                .ints("created_at", new.iter().map(|new| new.created_at.0))
-                .texts("created_by", new.iter().map(|new| new.created_by.as_deref()))
-                .ints("expires_at", new.iter().map(|new| Some(new.expires_at?.0)))
-                .texts("purpose", new.iter().map(|new| new.purpose.map(<&str>::from)))
-                .ints("per_1000_seconds", new.iter().map(|new| Some((new.per_second? * 1000.0).round() as i64)))
-                .ints("concurrency", new.iter().map(|new| new.concurrency.map(i64::from)));
-                tx.run(query).await?;
-                let created = |new: &Override| Change::new(new.created_at, Event::OverrideCreated, new.id, None);
-                changes::append(tx, &new.iter().map(created).collect::<Vec<_>>()).await?;
-                Ok(new)
-            })
-        })
-        .await
-    }
-
     /// Ends an override, unless it is over already, and returns it.
-    pub async fn end_override(&self, id: i64, by: Option<String>) -> Result<Option<Override>, StoreError> {
+    pub async fn end_override(
+        &self,
+        id: i64,
+        by: Option<String>,
+        clock: Clock,
+    ) -> Result<Option<Override>, StoreError> {
         self.transact(Mode::Bulk, move |tx| {
             Box::pin(async move {
+                let now = clock.now();
                 let query = Query::new(format!(
-                    "UPDATE overrides SET ended_at = $1, ended_by = $2 WHERE id = $3 AND {LIVE} RETURNING {COLUMNS}"
+                    "UPDATE overrides SET ended_at = $2, ended_by = $3 WHERE id = $4 AND {LIVE} RETURNING {COLUMNS}"
                 ));
-                let now = Moment::now();
-                match read(tx, query.int(now.0).text(by.as_deref()).int(id)).await?.pop() {
-                    Some(ended) => {
-                        changes::append(tx, &[Change::new(now, Event::OverrideEnded, id, None)]).await?;
-                        Ok(Some(ended))
-                    }
-                    None => Ok(by_ids(tx, vec![id]).await?.pop()),
-                }
+                let query = query.int(certainly_past(tx, now).await?.0).int(now.0).text(by.as_deref()).int(id);
+                let Some(ended) = read(tx, query).await?.pop() else {
+                    return Ok(by_ids(tx, vec![id]).await?.pop());
+                };
+                changes::append(tx, &[Change::new(now, Event::OverrideEnded, id, None)]).await?;
+                Ok(Some(ended))
             })
         })
         .await
@@ -106,11 +87,22 @@ impl Store {
         before: i64,
         limit: usize,
     ) -> Result<Vec<Override>, StoreError> {
-        let host = if filter.host.is_some() { "host = $2" } else { "$2 IS NULL" };
-        let query = Query::new(format!(
-            "SELECT {COLUMNS} FROM overrides WHERE ($1 IS NULL OR {LIVE}) AND {host} AND id < $3 ORDER BY id DESC LIMIT $4"
+        let by_host = match filter.host {
+            None => "",
+            Some(HostFilter::MadeFor(_)) => "AND host = $4",
+            Some(HostFilter::Covering(_)) => "AND host {among host} AND (host = $4 OR subdomains = 1)",
+        };
+        let mut query = Query::new(format!(
+            "SELECT {COLUMNS} FROM overrides WHERE ($1 IS NULL OR {LIVE}) AND id < $2 {by_host} ORDER BY id DESC LIMIT $3"
         ));
-        let query = query.int(filter.live_at.map(|at| at.0)).text(filter.host.as_deref()).int(before).int(limit as i64);
+        query = query.int(filter.live_at.map(|at| at.0)).int(before).int(limit as i64);
+        query = match &filter.host {
+            None => query,
+            Some(HostFilter::MadeFor(host)) => query.text(host.as_str()),
+            Some(HostFilter::Covering(host)) => {
+                query.text(host.as_str()).texts("host", Host::with_parents(host.as_str()))
+            }
+        };
         self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
 
@@ -121,11 +113,12 @@ impl Store {
         self.transact(Mode::Scan, |tx| Box::pin(read(tx, query))).await
     }
 
-    /// The overrides that are live, and the place in the change log that they reflect.
+    /// The overrides that may be live, and the place in the change log that they reflect.
     pub async fn live_overrides(&self, now: Moment) -> Result<(Vec<Override>, i64), StoreError> {
         self.transact(Mode::Scan, move |tx| {
             Box::pin(async move {
-                let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE {LIVE}")).int(now.0);
+                let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE {LIVE}"));
+                let query = query.int(certainly_past(tx, now).await?.0);
                 Ok((read(tx, query).await?, tx.counter("changes").await?))
             })
         })
@@ -133,14 +126,18 @@ impl Store {
     }
 }
 
-const LIVE: &str = "(ended_at IS NULL AND (expires_at IS NULL OR expires_at > $1))";
+/// The time up to which overrides have expired for certain. By a clock that runs ahead, an override may only seem to
+/// have expired, and it must hold again once the clock is corrected.
+async fn certainly_past(tx: &mut Tx, now: Moment) -> sqlx::Result<Moment> {
+    Ok(trusted_time::read(tx).await?.at_least(now))
+}
 
 pub(super) async fn by_ids(tx: &mut Tx, ids: Vec<i64>) -> sqlx::Result<Vec<Override>> {
     let query = Query::new(format!("SELECT {COLUMNS} FROM overrides WHERE id {{among id}}"));
     read(tx, query.ints("id", ids)).await
 }
 
-async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Override>> {
+pub(super) async fn read(tx: &mut Tx, query: Query) -> sqlx::Result<Vec<Override>> {
     tx.all::<OverrideRow>(query).await?.into_iter().map(Override::try_from).collect()
 }
 
@@ -161,6 +158,8 @@ impl TryFrom<OverrideRow> for Override {
             per_second: row.per_1000_seconds.map(|count| count as f64 / 1000.0),
             concurrency: row.concurrency.map(|count| count as u32),
             note: row.note,
+            // The service, which has the clock, takes expiry into account with `as_of`.
+            in_force: row.ended_at.is_none(),
             created_at: row.created_at,
             created_by: row.created_by,
             expires_at: row.expires_at,

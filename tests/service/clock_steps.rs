@@ -1,8 +1,5 @@
 //! A step of the clock never keeps a file past its life.
 
-use std::path::PathBuf;
-use std::process::Command;
-
 use robotsd::base::time::{HOUR, MINUTE, Moment};
 use serde_json::json;
 
@@ -67,21 +64,6 @@ async fn a_clock_that_was_set_back_between_two_starts_shortens_the_older_files_t
     assert_has!(service.check(&old.url("/cart")).await, {"verdict": "deny"});
 }
 
-/// Starts the service with a clock whose offset it reads from the returned file.
-async fn start_with_movable_clock(service: &mut Service) -> PathBuf {
-    let offset = service.database.folder.path().join("offset");
-    if !offset.exists() {
-        std::fs::write(&offset, "+0").unwrap();
-    }
-    let library = Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output().unwrap();
-    let mut command = service.command();
-    command.env("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim());
-    command.env("FAKETIME_TIMESTAMP_FILE", &offset).env("FAKETIME_NO_CACHE", "1");
-    command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-    service.launch(command).await;
-    offset
-}
-
 #[tokio::test]
 #[ignore = "needs libfaketime"]
 async fn a_clock_that_is_set_back_while_the_service_runs_lengthens_no_life_even_after_a_restart() {
@@ -89,17 +71,15 @@ async fn a_clock_that_is_set_back_while_the_service_runs_lengthens_no_life_even_
     let mut service = Service::start(&[]).await;
     service.check_all(&[sites[0].url("/"), sites[1].url("/")]).await;
     shift_records(&service, -25).await;
-    let offset = start_with_movable_clock(&mut service).await;
+    service.restart_with_clock("+0").await;
 
-    let next = offset.with_extension("next");
-    std::fs::write(&next, "-20h").unwrap();
-    std::fs::rename(next, offset).unwrap();
+    service.set_clock("-20h");
     eventually("the step is noted", async || service.database.number("SELECT count(*) FROM clock_steps").await == 1)
         .await;
     for site in &sites {
         site.serve(RULES);
         assert_has!(service.check(&site.url("/cart")).await, {"verdict": "deny"});
-        start_with_movable_clock(&mut service).await;
+        service.restart_with_clock("-20h").await;
     }
     service.check(&sites[0].origin).await;
     assert_eq!(sites[0].hits(), 2);

@@ -1,6 +1,7 @@
 //! Overrides, from making them to their effect.
 
-use robotsd::base::time::Moment;
+use futures_util::future::join_all;
+use robotsd::base::time::{HOUR, Moment};
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -86,7 +87,9 @@ async fn an_override_ends_by_expiry_or_deletion_and_its_record_stays() {
     assert_eq!(service.delete(&format!("/v1/overrides/{lasting}")).await.json(), ended);
     eventually("the expiry", async || service.check(&site.origin).await["allowed"] == true).await;
     assert_has!(service.get("/v1/overrides", &[]).await.json(), {"items": []});
-    assert_has!(service.get("/v1/overrides", &[("ended", "true"), ("host", &site.host)]).await.json(), {"items": [{"ended_at": null}, ended]});
+    assert_has!(service.get("/v1/overrides", &[("ended", "true"), ("host", &site.host)]).await.json(), {"items": [{"ended_at": null, "in_force": false}, ended]});
+    assert_has!(ended, {"in_force": false});
+    assert_has!(service.get("/v1/changes", &[]).await.json()["items"][1], {"override": {"in_force": false}});
     service.delete("/v1/overrides/999").await.is_problem(404, "999");
 }
 
@@ -136,4 +139,135 @@ async fn a_bulk_load_is_all_or_nothing_and_lists_page_by_page() {
     let cursor = b.get("/v1/overrides", &[("limit", "2")]).await.json()["next_cursor"].take();
     let page = b.get("/v1/overrides", &[("limit", "1"), ("cursor", cursor.as_str().unwrap())]).await.json();
     assert_has!(page, {"items": [{"id": ids[10_497], "note": "'\"\\"}]});
+}
+
+#[tokio::test]
+async fn a_deny_with_a_purpose_binds_only_callers_that_name_it_in_checks_and_audits() {
+    let (site, mut service) = (Site::new(""), Service::start(&[]).await);
+    let made = service.add_override(json!({"host": site.host, "action": "deny", "purpose": "train_ai"})).await;
+    service.restart().await;
+    for (purpose, wanted) in [
+        (json!("train_ai"), json!({"verdict": "deny", "override_id": made["id"]})),
+        (json!("search"), json!({"verdict": "allow"})),
+        (json!(null), json!({"verdict": "allow"})),
+    ] {
+        assert_has!(service.results("/v1/check", json!({"urls": [site.origin], "purpose": purpose})).await, [wanted]);
+        let visit = json!({"url": site.origin, "at": moment().await});
+        assert_has!(service.results("/v1/audits", json!({"visits": [visit], "purpose": purpose})).await, [wanted]);
+    }
+    let allow = json!({"host": site.host, "action": "allow", "purpose": "search", "note": "asked"});
+    service.post("/v1/overrides", allow).await.is_problem(400, "purpose");
+}
+
+#[tokio::test]
+async fn only_an_override_that_is_in_force_and_differs_in_nothing_but_its_note_is_not_made_again() {
+    let service = Service::start(&[]).await;
+    let long = format!("/{}", "é".repeat(1000));
+    let variants = [
+        json!({}),
+        json!({"host": "b.localhost"}),
+        json!({"subdomains": false}),
+        json!({"path": format!("{long}/a")}),
+        json!({"path": format!("{long}/b")}),
+        json!({"agent": "OwlBot"}),
+        json!({"purpose": "train_ai"}),
+        json!({"expires_at": Moment::now() + HOUR}),
+        json!({"action": "allow", "subdomains": true}),
+        json!({"action": "delay", "delay_ms": 1}),
+        json!({"action": "delay", "delay_ms": 2}),
+        json!({"action": "rate", "per_second": 0.1, "concurrency": 1}),
+        json!({"action": "rate", "per_second": 0.1, "concurrency": 2}),
+        json!({"action": "rate", "per_second": 0.3333333, "concurrency": 2}),
+    ];
+    let drafts = variants.map(|variant| {
+        let mut draft = json!({"host": "a.localhost", "action": "deny", "note": "list"});
+        draft.as_object_mut().unwrap().extend(variant.as_object().unwrap().clone());
+        draft
+    });
+    let load = async |drafts: &[Value]| service.post("/v1/overrides/bulk", json!({"overrides": drafts})).await.json();
+    let first = load(&drafts).await;
+    assert_has!(first, {"made": drafts.len()});
+    assert_has!(load(&drafts).await, {"ids": first["ids"], "made": 0});
+
+    let respelt = json!({"host": "A.localhost.", "action": "deny", "subdomains": true, "agent": "*"});
+    assert_has!(service.add_override(respelt).await, {"id": first["ids"][0], "note": "list", "in_force": true});
+    service.delete(&format!("/v1/overrides/{}", first["ids"][0])).await;
+    let again = load(&[drafts[0].clone(), drafts[1].clone(), drafts[0].clone()]).await;
+    assert_has!(again, {"ids": [again["ids"][2], first["ids"][1], again["ids"][0]], "made": 1});
+    assert_ne!(again["ids"][0], first["ids"][0]);
+}
+
+#[tokio::test]
+async fn one_list_loaded_by_several_callers_at_once_is_made_once() {
+    let (a, b) = Service::pair(&[]).await;
+    let draft = |number| json!({"host": format!("h{number}.localhost"), "action": "deny", "note": "list"});
+    let list = json!({"overrides": (0..300).map(draft).collect::<Vec<_>>()});
+    let answers =
+        join_all([&a, &b, &a, &b, &a, &b].map(|service| service.post("/v1/overrides/bulk", list.clone()))).await;
+    assert!(answers.iter().all(|answer| answer.json()["ids"] == answers[0].json()["ids"]));
+    assert_eq!(a.database.number("SELECT count(*) FROM overrides").await, 300);
+    assert_eq!(a.database.number("SELECT count(*) FROM changes").await, 300);
+}
+
+#[tokio::test]
+async fn the_overrides_that_cover_a_host_include_its_parents_and_on_request_the_ended() {
+    let service = Service::start(&[]).await;
+    let mut ids = Vec::new();
+    for (host, subdomains) in
+        [("shop.a.localhost", false), ("a.localhost", true), ("a.localhost", false), ("x.shop.a.localhost", true)]
+    {
+        ids.push(
+            service.add_override(json!({"host": host, "subdomains": subdomains, "action": "deny"})).await["id"].take(),
+        );
+    }
+    service.delete(&format!("/v1/overrides/{}", ids[0])).await;
+    let list =
+        async |ended| service.get("/v1/overrides", &[("covers", "Shop.a.localhost"), ("ended", ended)]).await.json();
+    assert_has!(list("false").await, {"items": [{"id": ids[1]}]});
+    assert_has!(list("true").await, {"items": [{"id": ids[1], "in_force": true}, {"id": ids[0], "in_force": false}]});
+    service.get("/v1/overrides", &[("covers", "a/b")]).await.is_problem(400, "covers");
+}
+
+#[tokio::test]
+async fn each_of_many_overrides_for_one_host_holds_until_it_is_ended() {
+    let (site, service) = (Site::new(""), Service::start(&[]).await);
+    let draft =
+        |number| json!({"host": site.host, "path": format!("/item/{number}$"), "action": "deny", "note": "list"});
+    let list = json!({"overrides": (0..1000).map(draft).collect::<Vec<_>>()});
+    let ids = service.post("/v1/overrides/bulk", list).await.json()["ids"].take();
+    service.delete(&format!("/v1/overrides/{}", ids[7])).await;
+    let urls = ["/item/0", "/item/999", "/item/7", "/item/70x"].map(|path| site.url(path));
+    let wanted =
+        json!([{"override_id": ids[0]}, {"override_id": ids[999]}, {"verdict": "allow"}, {"verdict": "allow"}]);
+    assert_has!(json!(service.check_all(&urls).await), wanted);
+    let at = moment().await;
+    let visits = urls.map(|url| json!({"url": url, "at": at}));
+    assert_has!(service.results("/v1/audits", json!({"visits": visits})).await, wanted);
+}
+
+#[tokio::test]
+#[ignore = "needs libfaketime"]
+async fn a_deny_holds_under_a_clock_that_is_set_back() {
+    let (site, mut service) = (Site::new(""), Service::start(&[]).await);
+    service.add_override(json!({"host": site.host, "action": "deny"})).await;
+    service.restart_with_clock("-1h").await;
+    assert_has!(service.permit(&site.origin).await, {"verdict": "deny", "reason": "override"});
+}
+
+#[tokio::test]
+#[ignore = "needs libfaketime"]
+async fn an_override_outlives_a_clock_that_is_set_past_its_expiry_and_then_corrected() {
+    let (site, mut service) = (Site::new(""), Service::start(&[("retention", "1h")]).await);
+    let deny = |path| json!({"host": site.host, "path": path, "action": "deny", "expires_at": Moment::now() + HOUR});
+    service.add_override(deny("/kept")).await;
+    let ended = service.add_override(deny("/ended")).await["id"].take();
+
+    service.restart_with_clock("+365d").await;
+    assert!(service.delete(&format!("/v1/overrides/{ended}")).await.json()["ended_at"].is_string());
+    service.set_clock("+0");
+    for _ in 0..2 {
+        let decisions = service.check_all(&[site.url("/kept"), site.url("/ended")]).await;
+        assert_has!(json!(decisions), [{"reason": "override"}, {"override_id": null}]);
+        service.restart().await;
+    }
 }

@@ -112,6 +112,10 @@ impl Pattern {
         self.info.matches(&self.text, target)
     }
 
+    pub(super) fn info(&self) -> PatternInfo {
+        self.info
+    }
+
     /// The compared form, whose length ranks the pattern.
     pub fn as_str(&self) -> &str {
         escape::ascii(&self.text)

@@ -93,6 +93,7 @@ impl NewOverride {
             per_second: self.per_second.map(|rate| (rate * 1000.0).round() / 1000.0),
             concurrency: self.concurrency,
             note: self.note,
+            in_force: true,
             created_at: now,
             created_by: by.map(str::to_owned),
             expires_at: self.expires_at,

@@ -12,15 +12,17 @@ use super::body::Body;
 use super::input::{self, at_most};
 use super::paging::{self, Cursors};
 use super::{ApiError, json, parameters};
+use crate::formats::url::Host;
 use crate::model::overrides::{NewOverride, Override};
-use crate::service::Service;
+use crate::service::{HostFilter, Service};
 
 const MAX_BULK: usize = 200_000;
 const CURSORS: Cursors = Cursors("overrides");
 
 /// Make an override
 ///
-/// It is in force on this replica when the call returns, and on all others within 2 s. Needs the role `admin`.
+/// It is in force on this replica when the call returns, and on all others within 2 s. If one in force equals it in
+/// every field but `note`, that one is returned and nothing is made. Needs the role `admin`.
 #[utoipa::path(tag = "overrides", request_body = NewOverride, responses(
     (status = 201, description = "The override.", body = Override),
     (status = 403, description = "The caller is not an admin."),
@@ -45,11 +47,13 @@ struct NewOverrides {
     overrides: Vec<NewOverride>,
 }
 
-/// The overrides that were made.
+/// The overrides that are now in force.
 #[derive(Serialize, ToSchema)]
 struct OverrideIds {
     /// Their ids, in the order given.
     ids: Vec<i64>,
+    /// How many of them are new. The others equalled one in force, or an earlier row, in every field but `note`.
+    made: usize,
 }
 
 /// Make many overrides
@@ -67,8 +71,8 @@ pub(super) async fn create_overrides(
     mut body: Body,
 ) -> Result<HttpResponse, ApiError> {
     let NewOverrides { overrides } = body.take().await?;
-    let made = service.add_overrides(overrides, by).await?;
-    Ok(created(&OverrideIds { ids: made.iter().map(|made| made.id).collect() }))
+    let added = service.add_overrides(overrides, by).await?;
+    Ok(created(&OverrideIds { ids: added.overrides.iter().map(|one| one.id).collect(), made: added.made }))
 }
 
 fn created(value: &impl Serialize) -> HttpResponse {
@@ -83,6 +87,8 @@ fn created(value: &impl Serialize) -> HttpResponse {
 struct OverrideQuery {
     /// Only those made for exactly this host.
     host: Option<String>,
+    /// Only those that cover this host: its own, and those of a domain above it that include subdomains.
+    covers: Option<String>,
     /// Also list those that have ended or expired.
     ended: Option<bool>,
     /// How many to list; by default 100.
@@ -110,7 +116,14 @@ struct OverrideList {
 #[get("/v1/overrides")]
 pub(super) async fn list_overrides(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: OverrideQuery = parameters::read(&request)?;
-    let host = query.host.as_deref().map(input::host).transpose()?;
+    let host = match (query.host.as_deref(), query.covers.as_deref()) {
+        (None, None) => None,
+        (Some(host), None) => Some(HostFilter::MadeFor(input::host(host)?)),
+        (None, Some(host)) => {
+            Some(HostFilter::Covering(Host::parse(host).map_err(|error| ApiError::field("covers", error))?))
+        }
+        (Some(_), Some(_)) => return Err(ApiError::field("covers", "give either host or covers")),
+    };
     let limit = paging::limit(query.limit)?;
     let before = CURSORS.read(query.cursor.as_deref())?.map(|[id, _]| id);
     let mut items = service.list_overrides(host, query.ended == Some(true), before, limit + 1).await?;

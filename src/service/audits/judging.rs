@@ -82,7 +82,8 @@ impl<'s> Judging<'s> {
         self.documents.clear();
         self.held_bytes = 0;
         let waiting = std::mem::take(&mut self.waiting);
-        let cost = |loaded: &LoadedCase| loaded.files.cost(&loaded.case.target);
+        let cost =
+            |loaded: &LoadedCase| loaded.files.cost(&loaded.case.target) + self.overrides.cost(&loaded.case.target);
         let overrides = self.overrides.clone();
         let work = move |loaded: LoadedCase| (loaded.case.place, loaded.judge(&overrides));
         for (place, result) in map_in_slices(waiting, self.started, cost, work).await {
