@@ -3,12 +3,12 @@
 //! ```
 //! use robotsd::formats::robots::Robots;
 //! use robotsd::formats::url::Target;
-//! use robotsd::formats::usage::{self, Purpose, Source};
+//! use robotsd::formats::usage::{self, Purpose, StatementSource};
 //!
 //! let robots = Robots::parse(b"User-agent: *\nContent-Signal: search=yes, ai-train=no\n");
 //! let rules = robots.for_name("*");
 //! let target = Target::parse("https://example.com/")?;
-//! assert_eq!(usage::refusal(Purpose::TrainAi, Some(&rules), None, &target), Some(Source::ContentSignal));
+//! assert_eq!(usage::refusal(Purpose::TrainAi, Some(&rules), None, &target), Some(StatementSource::ContentSignal));
 //! assert_eq!(usage::refusal(Purpose::Search, Some(&rules), None, &target), None);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -120,8 +120,7 @@ impl Usage {
 /// Where a site made a statement. The first three hold for a URL before it is fetched; the rest come with the page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = StatementSource)]
-pub enum Source {
+pub enum StatementSource {
     /// A `Content-Usage` line in robots.txt.
     ContentUsage,
     /// A `Content-Signal` line in robots.txt.
@@ -148,7 +147,7 @@ pub fn refusal(
     rules: Option<&AgentRules<'_, '_>>,
     tdmrep: Option<&TdmRep>,
     target: &Target<'_>,
-) -> Option<Source> {
+) -> Option<StatementSource> {
     for (source, usage) in rules.into_iter().flat_map(|rules| declared(rules, target)) {
         if usage.get(purpose) == Permission::Deny {
             return Some(source);
@@ -158,5 +157,5 @@ pub fn refusal(
         return None;
     }
     let entry = tdmrep?.find(target)?;
-    (entry.reserved == Some(true)).then_some(Source::Tdmrep)
+    (entry.reserved == Some(true)).then_some(StatementSource::Tdmrep)
 }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::base::time::{Millis, Moment, SECOND};
 use crate::formats::robots::Rule;
-use crate::formats::usage::Source;
+use crate::formats::usage::StatementSource;
 use crate::model::record::Cause;
 
 /// Whether a URL may be fetched.
@@ -106,7 +106,7 @@ pub struct Decision {
     /// With `override`: which one. A permit also names the `rate` override that it was granted under.
     pub override_id: Option<i64>,
     /// With `usage`: where the site refuses the purpose.
-    pub usage_source: Option<Source>,
+    pub usage_source: Option<StatementSource>,
     /// With `usage`: the record of the robots.txt or tdmrep.json that refuses it.
     pub usage_fetch_id: Option<i64>,
     /// What is wrong with the input, which file is missing, or what keeps the site unreachable.

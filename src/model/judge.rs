@@ -11,7 +11,7 @@ use super::resource::FileKind;
 use crate::base::time::{Moment, SECOND};
 use crate::formats::robots::{Agent, AgentRules, Robots, Rule};
 use crate::formats::url::Target;
-use crate::formats::usage::{self, Purpose, Source};
+use crate::formats::usage::{self, Purpose, StatementSource};
 
 /// A pattern can be as long as its file, and would be repeated for each URL of a batch.
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -214,7 +214,7 @@ pub fn evaluate(caller: &Caller, robots: &Robots, target: &Target<'_>, now: Mome
     }
 }
 
-fn refused_use(allowed: &Decision, source: Source, usage_fetch_id: Option<i64>) -> Decision {
+fn refused_use(allowed: &Decision, source: StatementSource, usage_fetch_id: Option<i64>) -> Decision {
     let denied = Decision::new(Verdict::Deny, Reason::Usage);
     allowed.with_verdict(Decision { usage_source: Some(source), usage_fetch_id, ..denied })
 }

@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 use robotsd::formats::page::{self, Directives, Header, Site};
 use robotsd::formats::robots::{Agent, Robots};
 use robotsd::formats::url::Target;
-use robotsd::formats::usage::{self, Permission, Purpose, Source, TdmRep};
+use robotsd::formats::usage::{self, Permission, Purpose, StatementSource, TdmRep};
 
 /// A page of `https://example.com`, as AcmeBot, which falls back on Acme, sees it at the start of 2027.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ impl Visit<'_> {
         })
     }
 
-    fn refusal(self, purpose: Purpose) -> Option<Source> {
+    fn refusal(self, purpose: Purpose) -> Option<StatementSource> {
         self.with(|agent, target, robots, tdmrep| {
             usage::refusal(purpose, Some(&robots.for_agent(agent)), Some(tdmrep), target)
         })

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use robotsd::formats::robots::Robots;
-use robotsd::formats::usage::{self, Purpose, Source, Statement};
+use robotsd::formats::usage::{self, Purpose, Statement, StatementSource};
 use serde_json::json;
 
 use crate::{VISIT, Visit, header, ignored};
@@ -98,7 +98,7 @@ fn policy_comments_alone_state_nothing() {
 fn a_disallowed_url_has_no_consent_but_keeps_its_refusals() {
     let visit = Visit { robots: "User-agent: *\nDisallow: /news\nContent-Usage: train-ai=n, search=y", ..VISIT };
     assert_eq!(visit.stances(), "n??");
-    assert_eq!(visit.refusal(Purpose::TrainAi), Some(Source::ContentUsage));
+    assert_eq!(visit.refusal(Purpose::TrainAi), Some(StatementSource::ContentUsage));
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn each_scheme_chooses_its_own_path_and_then_a_refusal_wins() {
         ..VISIT
     };
     assert_eq!(visit.stances(), "nyn");
-    assert_eq!(Purpose::ALL.map(|purpose| visit.refusal(purpose)), [Some(Source::ContentSignal), None, None]);
+    assert_eq!(Purpose::ALL.map(|purpose| visit.refusal(purpose)), [Some(StatementSource::ContentSignal), None, None]);
     assert_eq!(
         json!(visit.read().restrictions),
         json!([

@@ -1,6 +1,6 @@
 //! TDMRep in its file, headers and meta tags.
 
-use robotsd::formats::usage::{Purpose, Source, TdmRep};
+use robotsd::formats::usage::{Purpose, StatementSource, TdmRep};
 use serde_json::json;
 
 use crate::{VISIT, Visit, header, ignored};
@@ -16,7 +16,7 @@ fn a_reservation_refuses_training_and_ai_use_but_not_search() {
     let visit = Visit { tdmrep: RESERVED, ..VISIT };
     assert_eq!(visit.stances(), "nn?");
     for purpose in Purpose::ALL {
-        assert_eq!(visit.refusal(purpose), purpose.is_reservable().then_some(Source::Tdmrep));
+        assert_eq!(visit.refusal(purpose), purpose.is_reservable().then_some(StatementSource::Tdmrep));
     }
 }
 
@@ -81,11 +81,11 @@ fn size_counts_the_text_and_only_wildcards_make_cost_depend_on_the_path() {
 #[test]
 fn the_header_overrides_the_file_and_the_meta_tag_overrides_both() {
     for (in_header, in_meta, expected) in [
-        ("", "", Some(Source::Tdmrep)),
+        ("", "", Some(StatementSource::Tdmrep)),
         ("0", "", None),
-        ("1", "yes", Some(Source::TdmHeader)),
+        ("1", "yes", Some(StatementSource::TdmHeader)),
         ("1", "0", None),
-        ("0", " 1 ", Some(Source::Meta)),
+        ("0", " 1 ", Some(StatementSource::Meta)),
     ] {
         let html = &format!("<meta name=TDM-Reservation content='{in_meta}'>");
         let visit = Visit { tdmrep: RESERVED, headers: &[("TDM-Reservation", in_header)], html, ..VISIT };

@@ -6,7 +6,7 @@ use super::{Directives, Ignored, LicenseSource, Restriction, Site};
 use crate::base::time::Moment;
 use crate::formats::robots::Agent;
 use crate::formats::url::Target;
-use crate::formats::usage::{self, Permission, Purpose, Source, Usage};
+use crate::formats::usage::{self, Permission, Purpose, StatementSource, Usage};
 
 const MAX_IGNORED: usize = 20;
 const MAX_IGNORED_BYTES: usize = 100;
@@ -22,7 +22,7 @@ pub(super) enum Scope<'a> {
 #[derive(Clone, Copy)]
 struct FoundDirective<'a> {
     directive: PageDirective,
-    source: Source,
+    source: StatementSource,
     scope: Scope<'a>,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct DirectiveCollector<'a> {
     /// At most one for each directive, source and scope.
     found: Vec<FoundDirective<'a>>,
     usage: Usage,
-    reservation: Option<(bool, Source)>,
+    reservation: Option<(bool, StatementSource)>,
     ignored: Vec<Ignored>,
 }
 
@@ -67,8 +67,8 @@ impl<'a> DirectiveCollector<'a> {
             usage::licenses(robots, &rules).iter().for_each(|url| self.links.license(url, LicenseSource::RobotsTxt));
         }
         if let Some(entry) = site.tdmrep.and_then(|tdmrep| tdmrep.find(target)) {
-            self.reservation = entry.reserved.map(|reserved| (reserved, Source::Tdmrep));
-            entry.policy.iter().for_each(|policy| self.links.policy(policy, Source::Tdmrep));
+            self.reservation = entry.reserved.map(|reserved| (reserved, StatementSource::Tdmrep));
+            entry.policy.iter().for_each(|policy| self.links.policy(policy, StatementSource::Tdmrep));
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> DirectiveCollector<'a> {
         self.agent.names().find(|own| own.eq_ignore_ascii_case(name)).map(Scope::Named)
     }
 
-    pub fn add(&mut self, directive: PageDirective, source: Source, scope: Scope<'a>) {
+    pub fn add(&mut self, directive: PageDirective, source: StatementSource, scope: Scope<'a>) {
         for known in self.found.iter_mut().filter(|known| known.source == source && known.scope == scope) {
             match (&mut known.directive, directive) {
                 (PageDirective::Limit(known, least), PageDirective::Limit(limit, value)) if *known == limit => {
@@ -95,7 +95,7 @@ impl<'a> DirectiveCollector<'a> {
         self.found.push(FoundDirective { directive, source, scope });
     }
 
-    pub fn usage(&mut self, usage: Usage, source: Source) {
+    pub fn usage(&mut self, usage: Usage, source: StatementSource) {
         self.usage = self.usage.and(usage);
         for purpose in Purpose::ALL.into_iter().filter(|&purpose| usage.get(purpose) == Permission::Deny) {
             self.add(PageDirective::Refusal(purpose), source, Scope::Everyone);
@@ -103,7 +103,7 @@ impl<'a> DirectiveCollector<'a> {
     }
 
     /// A later source replaces an earlier one, even to lift a reservation. Within a source a reservation wins.
-    pub fn tdm_reservation(&mut self, value: &str, source: Source) {
+    pub fn tdm_reservation(&mut self, value: &str, source: StatementSource) {
         match usage::reservation(value) {
             Some(_) if self.reservation == Some((true, source)) => {}
             Some(reserved) => self.reservation = Some((reserved, source)),
@@ -111,7 +111,7 @@ impl<'a> DirectiveCollector<'a> {
         }
     }
 
-    pub fn ignore(&mut self, text: &str, source: Source) {
+    pub fn ignore(&mut self, text: &str, source: StatementSource) {
         let text = shortened(text);
         if !text.is_empty()
             && self.ignored.len() < MAX_IGNORED
@@ -121,7 +121,7 @@ impl<'a> DirectiveCollector<'a> {
         }
     }
 
-    pub fn ignore_value(&mut self, name: &str, value: &str, source: Source) {
+    pub fn ignore_value(&mut self, name: &str, value: &str, source: StatementSource) {
         self.ignore(&[name, ": ", shortened(value)].concat(), source);
     }
 

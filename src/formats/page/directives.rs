@@ -5,7 +5,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use crate::base::time::Moment;
-use crate::formats::usage::{Source, Usage};
+use crate::formats::usage::{StatementSource, Usage};
 
 /// What an agent may do with a page. General restrictions and those for the agent add up.
 #[skip_serializing_none]
@@ -86,7 +86,7 @@ pub struct Restriction {
     #[schema(example = "160")]
     pub value: Option<String>,
     /// Where it was found.
-    pub source: Source,
+    pub source: StatementSource,
     /// The name by which a meta tag or header addressed the agent. Left out if it addressed all.
     #[schema(example = "examplebot")]
     pub agent: Option<String>,
@@ -100,7 +100,7 @@ pub struct Ignored {
     #[schema(example = "unavailable_after: next week")]
     pub text: String,
     /// Where it was found.
-    pub source: Source,
+    pub source: StatementSource,
 }
 
 /// A Really Simple Licensing document that covers the page.

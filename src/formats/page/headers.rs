@@ -5,7 +5,7 @@ use sfv::{BareItem, ListEntry};
 use super::collector::{DirectiveCollector, Scope};
 use super::vocabulary::{DirectiveName, PageDirective};
 use super::{LicenseSource, links};
-use crate::formats::usage::{self, Source, Usage};
+use crate::formats::usage::{self, StatementSource, Usage};
 
 /// How much of a `Robots-Tag` line is read. The draft asks for at least 8 KiB.
 const MAX_ROBOTS_TAG_BYTES: usize = 64 << 10;
@@ -14,18 +14,18 @@ impl DirectiveCollector<'_> {
     /// Reads one header line. `name` is in lower case.
     pub fn header(&mut self, name: &str, value: &str) {
         match name {
-            "x-robots-tag" => self.list(value, Source::XRobotsTag, Scope::Everyone),
+            "x-robots-tag" => self.list(value, StatementSource::XRobotsTag, Scope::Everyone),
             "robots-tag" => self.robots_tag(value),
-            "content-usage" => self.usage_header(value, usage::content_usage, Source::ContentUsageHeader),
-            "content-signal" => self.usage_header(value, usage::content_signal, Source::ContentSignalHeader),
-            "tdm-reservation" => self.tdm_reservation(value, Source::TdmHeader),
-            "tdm-policy" => self.links.policy(value, Source::TdmHeader),
+            "content-usage" => self.usage_header(value, usage::content_usage, StatementSource::ContentUsageHeader),
+            "content-signal" => self.usage_header(value, usage::content_signal, StatementSource::ContentSignalHeader),
+            "tdm-reservation" => self.tdm_reservation(value, StatementSource::TdmHeader),
+            "tdm-policy" => self.links.policy(value, StatementSource::TdmHeader),
             "link" => links::in_header(value).for_each(|link| self.links.license(link, LicenseSource::LinkHeader)),
             _ => {}
         }
     }
 
-    fn usage_header(&mut self, value: &str, parse: fn(&[u8]) -> Usage, source: Source) {
+    fn usage_header(&mut self, value: &str, parse: fn(&[u8]) -> Usage, source: StatementSource) {
         let usage = parse(value.as_bytes());
         if usage == Usage::default() {
             self.ignore(value, source);
@@ -43,9 +43,9 @@ impl DirectiveCollector<'_> {
         let (members, excess) = value.split_at(end);
         match sfv::Parser::new(members).parse::<sfv::List>() {
             Ok(members) => members.iter().for_each(|member| self.robots_tag_member(member)),
-            Err(_) => self.ignore(members, Source::RobotsTag),
+            Err(_) => self.ignore(members, StatementSource::RobotsTag),
         }
-        self.ignore(excess, Source::RobotsTag);
+        self.ignore(excess, StatementSource::RobotsTag);
     }
 
     fn robots_tag_member(&mut self, member: &ListEntry) {
@@ -57,16 +57,18 @@ impl DirectiveCollector<'_> {
         };
         // In the superseded syntax a directive could stand alone.
         if item.params.is_empty() {
-            self.ignore(name, Source::RobotsTag);
+            self.ignore(name, StatementSource::RobotsTag);
         }
         let Some(scope) = self.scope(name) else { return };
         for (key, value) in &item.params {
             match (DirectiveName::parse(key.as_str()), value) {
                 (Some(DirectiveName::Flags(_)), BareItem::Boolean(false)) => {}
                 (Some(DirectiveName::Flags(flags)), _) => {
-                    flags.iter().for_each(|&flag| self.add(PageDirective::Flag(flag), Source::RobotsTag, scope));
+                    flags
+                        .iter()
+                        .for_each(|&flag| self.add(PageDirective::Flag(flag), StatementSource::RobotsTag, scope));
                 }
-                _ => self.ignore(key.as_str(), Source::RobotsTag),
+                _ => self.ignore(key.as_str(), StatementSource::RobotsTag),
             }
         }
     }

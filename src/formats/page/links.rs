@@ -4,7 +4,7 @@ use url::Url;
 
 use super::{License, LicenseSource};
 use crate::formats::url::{MAX_URL_BYTES, Target, web_url};
-use crate::formats::usage::Source;
+use crate::formats::usage::StatementSource;
 
 const MAX_LICENSES_PER_SOURCE: usize = 16;
 
@@ -12,7 +12,7 @@ const MAX_LICENSES_PER_SOURCE: usize = 16;
 #[derive(Default)]
 pub(super) struct Links {
     licenses: Vec<(LicenseSource, String)>,
-    policy: Option<(Source, String)>,
+    policy: Option<(StatementSource, String)>,
     base: Option<String>,
 }
 
@@ -28,7 +28,7 @@ impl Links {
     }
 
     /// A later source replaces an earlier one. Within a source the first policy counts.
-    pub fn policy(&mut self, link: &str, source: Source) {
+    pub fn policy(&mut self, link: &str, source: StatementSource) {
         if is_usable(link) && self.policy.as_ref().is_none_or(|(earlier, _)| *earlier != source) {
             self.policy = Some((source, link.to_owned()));
         }
@@ -59,8 +59,8 @@ impl Links {
             Some(License { url, source })
         });
         let policy = self.policy.and_then(|(source, link)| match source {
-            Source::Tdmrep => resolve(&link, &page.as_ref()?.join("/.well-known/tdmrep.json").ok()),
-            Source::Meta => resolve(&link, &document),
+            StatementSource::Tdmrep => resolve(&link, &page.as_ref()?.join("/.well-known/tdmrep.json").ok()),
+            StatementSource::Meta => resolve(&link, &document),
             _ => resolve(&link, &page),
         });
         (licenses.collect(), policy)

@@ -3,11 +3,11 @@
 use super::collector::{DirectiveCollector, Scope};
 use super::date;
 use super::vocabulary::{DirectiveName, Limit, PageDirective};
-use crate::formats::usage::Source;
+use crate::formats::usage::StatementSource;
 
 impl<'a> DirectiveCollector<'a> {
     /// Reads a list that starts out addressed to `scope`. In a header, `name:` changes the scope.
-    pub fn list(&mut self, text: &str, source: Source, scope: Scope<'a>) {
+    pub fn list(&mut self, text: &str, source: StatementSource, scope: Scope<'a>) {
         // It is `None` while the list addresses another agent.
         let mut scope = Some(scope);
         let mut rest = text;
@@ -26,7 +26,7 @@ impl<'a> DirectiveCollector<'a> {
                         (_, None) => {}
                     }
                 }
-                (None, _) if source == Source::XRobotsTag => match self.agent_label(word) {
+                (None, _) if source == StatementSource::XRobotsTag => match self.agent_label(word) {
                     Some(label) => {
                         scope = self.scope(label.text);
                         rest = label.after;

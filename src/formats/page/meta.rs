@@ -4,7 +4,7 @@ use super::collector::DirectiveCollector;
 use super::html::{Attribute, Element, ElementKind};
 use super::vocabulary::look_up;
 use super::{LicenseSource, links};
-use crate::formats::usage::Source;
+use crate::formats::usage::StatementSource;
 
 const DAYS_IN: [(&str, u32); 5] = [("", 1), ("day", 1), ("week", 7), ("month", 30), ("year", 365)];
 
@@ -26,16 +26,16 @@ impl DirectiveCollector<'_> {
 
     fn meta(&mut self, name: &str, content: &str) {
         if name.eq_ignore_ascii_case("tdm-reservation") {
-            self.tdm_reservation(content, Source::Meta);
+            self.tdm_reservation(content, StatementSource::Meta);
         } else if name.eq_ignore_ascii_case("tdm-policy") {
-            self.links.policy(content, Source::Meta);
+            self.links.policy(content, StatementSource::Meta);
         } else if name.eq_ignore_ascii_case("revisit-after") {
             match days(content) {
                 Some(days) => self.revisit_after_days = self.revisit_after_days.or(Some(days)),
-                None => self.ignore_value("revisit-after", content, Source::Meta),
+                None => self.ignore_value("revisit-after", content, StatementSource::Meta),
             }
         } else if let Some(scope) = self.scope(name) {
-            self.list(content, Source::Meta, scope);
+            self.list(content, StatementSource::Meta, scope);
         }
     }
 }

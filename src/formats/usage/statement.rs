@@ -5,7 +5,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::vocabulary::{content_signal, content_usage};
-use super::{Source, Usage};
+use super::{StatementSource, Usage};
 use crate::formats::robots::{AgentRules, Key, Pattern, Record};
 use crate::formats::url::Target;
 
@@ -18,7 +18,7 @@ pub struct Statement {
     #[schema(example = 3)]
     pub line: u32,
     /// `content_usage` or `content_signal`.
-    pub scheme: Source,
+    pub scheme: StatementSource,
     /// The paths that it covers, in the form that is compared. Without one it covers the site.
     #[schema(example = "/press/")]
     pub path: Option<String>,
@@ -28,7 +28,7 @@ pub struct Statement {
 
 impl Statement {
     /// All but the line number. Two files say the same if their sets of meanings are equal.
-    pub fn meaning(self) -> (Source, Option<String>, Usage) {
+    pub fn meaning(self) -> (StatementSource, Option<String>, Usage) {
         (self.scheme, self.path, self.usage)
     }
 }
@@ -43,14 +43,14 @@ pub fn statements<'a>(records: impl Iterator<Item = Record<'a>>) -> impl Iterato
 }
 
 /// What each scheme says about a URL: its lines with the longest matching path, combined.
-pub(crate) fn declared(rules: &AgentRules<'_, '_>, target: &Target<'_>) -> [(Source, Usage); 2] {
+pub(crate) fn declared(rules: &AgentRules<'_, '_>, target: &Target<'_>) -> [(StatementSource, Usage); 2] {
     let mut content_usage = LongestMatch::default();
     let mut content_signal = LongestMatch::default();
     rules.records().filter_map(StatementLine::of).for_each(|line| match line.scheme {
-        Source::ContentSignal => content_signal.consider(&line, target),
+        StatementSource::ContentSignal => content_signal.consider(&line, target),
         _ => content_usage.consider(&line, target),
     });
-    [(Source::ContentUsage, content_usage.usage), (Source::ContentSignal, content_signal.usage)]
+    [(StatementSource::ContentUsage, content_usage.usage), (StatementSource::ContentSignal, content_signal.usage)]
 }
 
 /// What the lines of one scheme with the longest matching path so far say.
@@ -73,7 +73,7 @@ impl LongestMatch {
 
 /// A line whose preferences are read only if its path is chosen.
 struct StatementLine<'a> {
-    scheme: Source,
+    scheme: StatementSource,
     path: Option<Pattern>,
     preferences: &'a [u8],
 }
@@ -81,8 +81,8 @@ struct StatementLine<'a> {
 impl<'a> StatementLine<'a> {
     fn of(record: Record<'a>) -> Option<Self> {
         let scheme = match record.key {
-            Key::ContentUsage => Source::ContentUsage,
-            Key::ContentSignal => Source::ContentSignal,
+            Key::ContentUsage => StatementSource::ContentUsage,
+            Key::ContentSignal => StatementSource::ContentSignal,
             _ => return None,
         };
         let first_word = &record.value[..memchr::memchr2(b' ', b'\t', record.value).unwrap_or(record.value.len())];
@@ -95,7 +95,7 @@ impl<'a> StatementLine<'a> {
 
     fn usage(&self) -> Usage {
         match self.scheme {
-            Source::ContentSignal => content_signal(self.preferences),
+            StatementSource::ContentSignal => content_signal(self.preferences),
             _ => content_usage(self.preferences),
         }
     }
