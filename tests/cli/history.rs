@@ -52,7 +52,7 @@ async fn history_turns_pages_and_export_writes_every_record() {
 async fn an_export_that_is_cut_fails_and_leaves_nothing_that_looks_whole() {
     let service = Site::new("");
     let head = "HTTP/1.1 200 OK\r\nContent-Type: application/jsonl\r\nTransfer-Encoding: chunked\r\n\r\n";
-    service.serve_at("/v1/export?format=jsonl", Reply::raw(&format!("{head}9\r\n{{\"id\":1}}\n\r\n")));
+    service.serve_at("/v1/export?format=jsonl", Reply::raw(format!("{head}9\r\n{{\"id\":1}}\n\r\n")));
     let shell = Shell::at(&format!("http://127.0.0.1:{}", service.port));
     shell.write("old.jsonl", "kept");
     for name in ["old.jsonl", "new.jsonl"] {
