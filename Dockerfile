@@ -19,9 +19,11 @@ COPY LICENSE NOTICE /usr/share/doc/robotsd/
 USER 9309:9309
 # On this address the service starts only with ROBOTSD_API_KEYS or ROBOTSD_NO_AUTH.
 ENV ROBOTSD_LISTEN=0.0.0.0:9309 \
-    ROBOTSD_DATABASE_URL=sqlite:///data/robotsd.db
+    ROBOTSD_DATABASE_URL=sqlite:///data/robotsd.db \
+    ROBOTSD_PROXY_CA_FILE=/data/proxy-ca.pem
 VOLUME /data
-EXPOSE 9309
+# The second port is for the proxy, which ROBOTSD_PROXY_LISTEN=0.0.0.0:9310 turns on.
+EXPOSE 9309 9310
 HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["robotsd", "ready"]
 ENTRYPOINT ["robotsd"]
 CMD ["serve"]

@@ -4,10 +4,15 @@ services:
     build: .
     ports:
       - "9309:9309"
+      - "9310:9310"
     environment:
       ROBOTSD_API_KEYS: ${ROBOTSD_API_KEYS:?set it to name:role:secret}
       ROBOTSD_DATABASE_URL: postgres://robotsd@postgres/robotsd
+      ROBOTSD_PROXY_LISTEN: 0.0.0.0:9310
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a password for the database}
+    volumes:
+      # Keeps the proxy's certificate authority, which clients trust.
+      - robotsd:/data
     depends_on:
       postgres:
         condition: service_healthy
@@ -28,4 +33,5 @@ services:
     restart: unless-stopped
 
 volumes:
+  robotsd:
   postgres:

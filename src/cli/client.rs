@@ -51,6 +51,7 @@ struct Page<T> {
 pub struct Client {
     http: reqwest::Client,
     base: String,
+    host: String,
     runtime: Runtime,
 }
 
@@ -80,24 +81,35 @@ impl Connection {
         Ok(Client {
             http: builder.build()?,
             base: url[..url::Position::AfterPath].trim_end_matches('/').to_owned(),
+            host: url.host_str().unwrap_or_default().to_owned(),
             // The worker notices that an idle connection has closed while this thread waits for input.
             runtime: tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
         })
     }
 }
 
+/// The secret in ROBOTSD_API_KEY, if there is one.
+pub fn api_key() -> Option<String> {
+    let key = std::env::var_os("ROBOTSD_API_KEY")?;
+    Some(key.to_string_lossy().trim_ascii().to_owned()).filter(|key| !key.is_empty())
+}
+
 fn authorization() -> anyhow::Result<HeaderMap> {
-    let key = std::env::var_os("ROBOTSD_API_KEY").unwrap_or_default();
-    let key = key.as_encoded_bytes().trim_ascii();
-    let mut value = HeaderValue::from_bytes(&[b"Bearer ", key].concat())
+    let Some(key) = api_key() else { return Ok(HeaderMap::new()) };
+    let mut value = HeaderValue::try_from(format!("Bearer {key}"))
         .map_err(|_| anyhow!("ROBOTSD_API_KEY holds a control character; give the secret alone"))?;
     value.set_sensitive(true);
-    Ok((!key.is_empty()).then_some((AUTHORIZATION, value)).into_iter().collect())
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
 }
 
 impl Client {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.base))
+    }
+
+    /// The service's host, as in a URL.
+    pub fn host(&self) -> &str {
+        &self.host
     }
 
     /// Succeeds if the service is ready.
@@ -111,6 +123,10 @@ impl Client {
         let response = self.send(request)?;
         let body = self.runtime.block_on(response.bytes()).map_err(|error| self.unreachable(error))?;
         serde_json::from_slice(&body).map_err(|_| self.not_robotsd("an unknown reply"))
+    }
+
+    pub fn text(&self, request: RequestBuilder) -> anyhow::Result<String> {
+        self.runtime.block_on(self.send(request)?.text()).map_err(|error| self.unreachable(error))
     }
 
     /// Posts a batch of `count` items, and gives exactly as many results.

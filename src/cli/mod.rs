@@ -18,6 +18,7 @@ mod overrides;
 mod pace;
 mod progress;
 mod robots_file;
+mod run;
 mod sitemaps;
 mod table;
 mod terminal;
@@ -49,6 +50,8 @@ struct Cli {
 enum Command {
     /// Run the service.
     Serve(Box<Settings>),
+    /// Run a crawler so that its requests go through the service's proxy.
+    Run(run::Run),
     /// Ask whether a crawler may fetch URLs.
     Check(check::Check),
     /// List the service's fetches, newest first.
@@ -103,7 +106,7 @@ impl From<Status> for ExitCode {
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| with_variable(error).exit());
     match run(cli.command) {
-        Ok(status) => status.into(),
+        Ok(code) => code,
         Err(error) if error.is::<terminal::ClosedPipe>() => CLOSED_PIPE.into(),
         Err(error) => {
             terminal::error(format_args!("{error:#}"));
@@ -112,9 +115,10 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> anyhow::Result<Status> {
-    match command {
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let status = match command {
         Command::Serve(settings) => server::serve(&settings, fetch::system_lookup()).map(|()| Status::Yes),
+        Command::Run(command) => return command.run(),
         Command::Check(check) => check.run(),
         Command::History(history) => history.run(),
         Command::Diff(changes) => changes.run(),
@@ -127,7 +131,8 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Logs(logs) => logs.run(),
         Command::Ready(connection) => Ok(ready(&connection)),
         Command::Completions { shell } => completions(shell),
-    }
+    };
+    status.map(ExitCode::from)
 }
 
 /// A container's health check may exit only with 0 or 1.

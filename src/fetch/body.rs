@@ -55,9 +55,7 @@ pub(super) async fn read(mut response: Response, gate: &mut impl FetchGate) -> R
         truncated |= body.len() > MAX_FILE_BYTES;
     }
     // Compressed bytes would parse as a file without rules.
-    if let Some(coding) = Coding::evident_in(&body) {
-        return Err(Failure::new(Cause::Body, format!("the body is {coding} without saying so")));
-    }
+    Coding::refuse_unnamed(&body)?;
     // Servers count a range before or after compression.
     if !truncated && range_length.is_some_and(|length| received.max(body.len()) < length) {
         return Err(Failure::diagnosed(Diagnosis::PartialFile, "the body is shorter than the range"));
@@ -83,6 +81,11 @@ async fn receive(
         }
     }
     Ok(())
+}
+
+/// Whether a `Content-Range` is present and covers the whole body.
+pub fn is_whole_range(headers: &HeaderMap) -> bool {
+    matches!(whole_range_length(headers), Ok(Some(_)))
 }
 
 /// The file's length, if a `Content-Range` states it. Fails unless the range covers the whole file.

@@ -50,14 +50,15 @@ impl Coding {
         names.iter().map(|name| name.parse().map_err(|_| unsupported(name))).collect()
     }
 
-    /// The coding that shows in the first bytes of a body.
-    pub fn evident_in(body: &[u8]) -> Option<Self> {
-        match body {
-            [0x1F, 0x8B, 0x08, ..] => Some(Self::Gzip),
-            [0x78, 0x01 | 0x5E | 0x9C | 0xDA, ..] => Some(Self::Deflate),
-            [0x28, 0xB5, 0x2F, 0xFD, ..] => Some(Self::Zstd),
-            _ => None,
-        }
+    /// Fails if the first bytes of a decoded body show yet another coding.
+    pub fn refuse_unnamed(body: &[u8]) -> Result<(), Failure> {
+        let coding = match body {
+            [0x1F, 0x8B, 0x08, ..] => Self::Gzip,
+            [0x78, 0x01 | 0x5E | 0x9C | 0xDA, ..] => Self::Deflate,
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Zstd,
+            _ => return Ok(()),
+        };
+        Err(Failure::new(Cause::Body, format!("the body is {coding} without saying so")))
     }
 
     /// Decodes up to one byte more than `limit`. `is_cut` says that we cut the body short ourselves.
@@ -104,6 +105,20 @@ impl Coding {
             Self::Chunked => read_to_limit(coded, plain, limit),
         }
     }
+}
+
+/// The first `limit` bytes of a body once decoded. `start` is the whole body, or else more than `limit` bytes of it.
+pub async fn decode_start(headers: &HeaderMap, mut start: Vec<u8>, limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut is_cut = false;
+    for coding in Coding::all_of(headers)?.into_iter().rev() {
+        is_cut |= start.len() > limit;
+        if !start.is_empty() {
+            start = coding.decode(start, is_cut, limit).await?;
+        }
+    }
+    Coding::refuse_unnamed(&start)?;
+    start.truncate(limit);
+    Ok(start)
 }
 
 fn read_to_limit(reader: impl Read, plain: &mut Vec<u8>, limit: usize) -> io::Result<()> {

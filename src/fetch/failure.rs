@@ -37,7 +37,7 @@ pub(super) fn innermost(error: &AnyError) -> &AnyError {
     chain(error).last().unwrap_or(error)
 }
 
-pub(super) fn is_unexpected_eof(error: &AnyError) -> bool {
+pub fn is_unexpected_eof(error: &AnyError) -> bool {
     let mut io_errors = chain(error).filter_map(|error| error.downcast_ref::<io::Error>());
     io_errors.any(|error| error.kind() == io::ErrorKind::UnexpectedEof)
 }

@@ -2,6 +2,7 @@
 
 mod body;
 mod coding;
+mod dialler;
 mod download;
 mod failure;
 mod gate;
@@ -17,10 +18,14 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{self, HeaderValue};
 use reqwest::{RequestBuilder, Response};
+use rustls::pki_types::CertificateDer;
 use url::Url;
 
+pub use body::is_whole_range;
+pub use coding::decode_start;
+pub use dialler::{Dialled, Dialler, Route};
 pub use download::Download;
-pub use failure::request_failure;
+pub use failure::{is_unexpected_eof, request_failure};
 pub use gate::FetchGate;
 pub use guard::Guard;
 pub use lookup::{DnsLookup, LookupError, localhost, system_lookup};
@@ -55,7 +60,7 @@ pub struct FetchConfig {
     /// An upstream proxy for all fetches.
     pub proxy: Option<Url>,
     /// Certificate authorities to trust beside the system's.
-    pub extra_roots: Vec<reqwest::Certificate>,
+    pub extra_roots: Vec<CertificateDer<'static>>,
 }
 
 /// The HTTP client for sites' files.
@@ -69,6 +74,7 @@ impl Fetcher {
     /// Fails if the system has no CA certificates or the proxy is unusable.
     pub fn new(config: FetchConfig) -> reqwest::Result<Self> {
         let resolver = GuardedResolver::new(config.guard.clone(), config.lookup.clone(), config.max_lookups);
+        let extra_roots = config.extra_roots.iter().map(|root| reqwest::Certificate::from_der(root));
         let builder = reqwest::Client::builder()
             .user_agent(&config.user_agent)
             .redirect(reqwest::redirect::Policy::none())
@@ -87,7 +93,7 @@ impl Fetcher {
             .tcp_keepalive(None)
             .tcp_keepalive_interval(None)
             .tcp_keepalive_retries(None)
-            .tls_certs_merge(config.extra_roots.clone())
+            .tls_certs_merge(extra_roots.collect::<reqwest::Result<Vec<_>>>()?)
             .no_proxy();
         #[cfg(target_os = "linux")]
         let builder = builder.tcp_user_timeout(None);
@@ -181,7 +187,10 @@ impl Fetcher {
         }
         // A resolver that drops queries must leave time for the request, however many redirects follow.
         let time_left = self.config.timeout.saturating_sub(started.elapsed());
-        self.resolver.check_for_proxy(host_of(url), GuardedResolver::PROXY_CHECK_WAIT.min(time_left / 4)).await
+        self.resolver
+            .check_for_proxy(host_of(url), GuardedResolver::PROXY_CHECK_WAIT.min(time_left / 4))
+            .await
+            .map(drop)
     }
 
     async fn send(&self, request: RequestBuilder, last_address: Option<IpAddr>) -> Result<Response, Failure> {

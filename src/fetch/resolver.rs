@@ -46,17 +46,19 @@ impl GuardedResolver {
         literal_address(host).map_or(Ok(()), |address| self.check(address))
     }
 
-    /// Refuses a host that is, or resolves here to, an address which may not be dialled.
+    /// Refuses a host that is, or resolves here to, an address which may not be dialled. Returns the addresses found.
     ///
     /// Behind a proxy there is often no DNS for outside names. A name that does not resolve within `wait` passes.
-    pub async fn check_for_proxy(&self, host: &str, wait: Duration) -> Result<(), Failure> {
-        if let Some(address) = literal_address(host) {
-            return self.check(address);
-        }
-        match tokio::time::timeout(wait, self.all_addresses(host)).await {
-            Ok(Ok(addresses)) => addresses.into_iter().try_for_each(|address| self.check(address)),
-            Ok(Err(_)) | Err(_) => Ok(()),
-        }
+    pub async fn check_for_proxy(&self, host: &str, wait: Duration) -> Result<Vec<IpAddr>, Failure> {
+        let addresses = match literal_address(host) {
+            Some(address) => vec![address],
+            None => match tokio::time::timeout(wait, self.all_addresses(host)).await {
+                Ok(Ok(addresses)) => addresses,
+                Ok(Err(_)) | Err(_) => Vec::new(),
+            },
+        };
+        addresses.iter().try_for_each(|&address| self.check(address))?;
+        Ok(addresses)
     }
 
     fn check(&self, address: IpAddr) -> Result<(), Failure> {

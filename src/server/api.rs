@@ -21,6 +21,7 @@ mod paging;
 mod parameters;
 mod permits;
 mod problem;
+mod proxy;
 mod response_budget;
 
 use std::rc::Rc;
@@ -43,8 +44,10 @@ pub use checks::MAX_BATCH;
 pub use document::openapi;
 pub use memory::MemoryBudget;
 pub use problem::Problem;
+pub use proxy::ProxyLocation;
 
 use super::connections::Connections;
+use crate::server::proxy::ProxyContact;
 use crate::service::Service;
 use middleware::ErrorCounts;
 use problem::ApiError;
@@ -54,18 +57,26 @@ use problem::ApiError;
 pub struct Api {
     service: Data<Service>,
     access: Data<Access>,
+    proxy: Data<Option<ProxyContact>>,
     registry: Data<Registry>,
     memory: Data<MemoryBudget>,
     errors: ErrorCounts,
 }
 
 impl Api {
-    pub fn new(service: Arc<Service>, access: Access, memory: MemoryBudget, mut registry: Registry) -> Self {
+    pub fn new(
+        service: Arc<Service>,
+        access: Arc<Access>,
+        proxy: Option<ProxyContact>,
+        memory: MemoryBudget,
+        mut registry: Registry,
+    ) -> Self {
         let errors = ErrorCounts::default();
         registry.register("http_errors", "HTTP responses with a status of 400 or more", errors.clone());
         Self {
             service: Data::from(service),
-            access: Data::new(access),
+            access: Data::from(access),
+            proxy: Data::new(proxy),
             registry: Data::new(registry),
             memory: Data::new(memory),
             errors,
@@ -86,6 +97,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(fetches::get_fetch_diff).service(fetches::export_fetches);
     routes.service(changes::list_changes).service(audits::audit_visits);
     routes.service(owners::lint_robots).service(owners::generate_robots).service(owners::list_agents);
+    routes.service(proxy::get_proxy).service(proxy::get_proxy_certificate);
     routes.service(operations::get_health).service(operations::get_readiness).service(operations::get_metrics);
 }
 
@@ -102,12 +114,13 @@ pub fn app(
         InitError = (),
     > + use<>,
 > {
-    let Api { service, access, registry, memory, errors } = api.clone();
+    let Api { service, access, proxy, registry, memory, errors } = api.clone();
     let errors = Rc::new(errors);
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
     App::new()
         .app_data(service.clone())
         .app_data(access.clone())
+        .app_data(proxy)
         .app_data(registry)
         .app_data(memory)
         .app_data(web::PathConfig::default().error_handler(|_, _| document::bad_id().into()))

@@ -4,27 +4,32 @@ pub(crate) mod api;
 mod budgets;
 mod connections;
 mod keys;
+mod proxy;
 pub mod settings;
 
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::HttpServer;
 use actix_web::dev::Server;
 use anyhow::Context;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use prometheus_client::registry::Registry;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::base::clock::Clock;
-use crate::fetch::DnsLookup;
-use crate::fetch::Fetcher;
+use crate::fetch::{DnsLookup, FetchConfig, Fetcher};
 use crate::service::Service;
 use crate::store::Store;
 pub use api::openapi;
 use api::{Access, Api, MemoryBudget};
 use budgets::Budgets;
 use connections::Connections;
+use proxy::ProxyListener;
 use settings::{LogFormat, Settings};
 
 /// How long requests in progress may take after a signal.
@@ -46,10 +51,11 @@ pub fn serve(settings: &Settings, lookup: DnsLookup) -> anyhow::Result<()> {
     result
 }
 
-/// The service with its database open and its port bound. It answers nothing until it is run.
+/// The service with its database open and its ports bound. It answers nothing until it is run.
 struct Application {
     service: Arc<Service>,
     server: Server,
+    proxy: Option<BoxFuture<'static, ()>>,
 }
 
 impl Application {
@@ -61,23 +67,34 @@ impl Application {
         budgets: Budgets,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let access = Access::new(settings.keys()?, settings.no_auth);
+        let keys = settings.keys()?;
+        let proxy_config = settings.forward_proxy.config(!keys.is_empty())?;
+        let access = Arc::new(Access::new(keys, settings.no_auth));
+        let fetch_config = settings.fetch_config(lookup, budgets.max_fetches)?;
         let mut registry = Registry::with_prefix("robotsd");
-        let service = Arc::new(build_service(settings, lookup, clock, budgets, &mut registry).await?);
-        let memory = MemoryBudget::new(budgets.message_bytes, &mut registry);
-        let api = Api::new(service.clone(), access, memory, registry);
+        let service = Arc::new(build_service(settings, fetch_config.clone(), clock, budgets, &mut registry).await?);
         let stopping = service.clone();
-        let stop = async move {
-            stop.await;
-            stopping.stop_waiting_for_turns();
-        };
-        let server = bind_api(settings, api, budgets, stop)?;
-        Ok(Self { service, server })
+        let stop = stop.map(move |()| stopping.stop_waiting_for_turns()).boxed().shared();
+
+        let proxy = proxy_config.map(|config| ProxyListener::bind(config, &mut registry)).transpose()?;
+        let memory = MemoryBudget::new(budgets.message_bytes, &mut registry);
+        let contact = proxy.as_ref().map(ProxyListener::contact);
+        let api = Api::new(service.clone(), access.clone(), contact, memory, registry);
+        let (server, api_address) = bind_api(settings, api, budgets, stop.clone())?;
+        let Some(proxy) = proxy else { return Ok(Self { service, server, proxy: None }) };
+        let dialler = proxy.dialler(&fetch_config, api_address)?;
+        let drain_time = Duration::from_secs(DRAIN_SECONDS);
+        let proxy = proxy.serve(service.clone(), access, dialler, budgets.proxy_sockets, stop, drain_time);
+        Ok(Self { service, server, proxy: Some(proxy.boxed()) })
     }
 
     async fn run(self) -> anyhow::Result<()> {
         let background_tasks = self.service.start_background_tasks();
+        let proxy = self.proxy.map(tokio::spawn);
         self.server.await?;
+        if let Some(proxy) = proxy {
+            proxy.await?;
+        }
         self.service.shut_down(background_tasks).await;
         tracing::info!("stopped");
         Ok(())
@@ -86,12 +103,11 @@ impl Application {
 
 async fn build_service(
     settings: &Settings,
-    lookup: DnsLookup,
+    fetch_config: FetchConfig,
     clock: Clock,
     budgets: Budgets,
     registry: &mut Registry,
 ) -> anyhow::Result<Service> {
-    let fetch_config = settings.fetch_config(lookup, budgets.max_fetches)?;
     let fetcher = Fetcher::new(fetch_config).context("cannot set up the HTTP client")?;
     let database = settings.database()?;
     let unusable = || format!("cannot use the database {database} (ROBOTSD_DATABASE_URL)");
@@ -105,7 +121,7 @@ fn bind_api(
     api: Api,
     budgets: Budgets,
     stop: impl Future<Output = ()> + Send + 'static,
-) -> anyhow::Result<Server> {
+) -> anyhow::Result<(Server, SocketAddr)> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = settings.workers.map_or(cores, usize::from);
     let unusable = || format!("cannot listen on {} (ROBOTSD_LISTEN)", settings.listen);
@@ -127,8 +143,9 @@ fn bind_api(
         .shutdown_signal(stop)
         .listen(listener)
         .with_context(unusable)?;
-    tracing::info!(url = format!("http://{}", server.addrs()[0]), version = env!("CARGO_PKG_VERSION"), "listening");
-    Ok(server.run())
+    let address = server.addrs()[0];
+    tracing::info!(url = format!("http://{address}"), version = env!("CARGO_PKG_VERSION"), "listening");
+    Ok((server.run(), address))
 }
 
 /// actix-web by itself drains on SIGTERM but not on SIGINT.

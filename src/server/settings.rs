@@ -10,6 +10,8 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use ipnet::IpNet;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 use crate::base::time::{DAY, HOUR, Millis};
 use crate::fetch::{DnsLookup, FetchConfig, Guard, USER_AGENT};
@@ -17,6 +19,7 @@ use crate::formats::url::web_url;
 use crate::model::lifetime::LifetimePolicy;
 use crate::server::budgets::Budgets;
 use crate::server::keys::Keys;
+use crate::server::proxy::ProxySettings;
 use crate::service::{PaceBy, PaceConfig, ServiceConfig};
 use crate::store::DatabaseUrl;
 
@@ -89,7 +92,7 @@ pub struct Settings {
     #[arg(long, env = "ROBOTSD_USER_AGENT", default_value = USER_AGENT, value_parser = user_agent, value_name = "TEXT")]
     pub user_agent: String,
 
-    /// HTTP proxy for all fetches
+    /// Upstream HTTP proxy for all fetches and proxied requests
     #[arg(long, env = "ROBOTSD_PROXY", hide_env_values = true, value_name = "URL")]
     pub proxy: Option<String>,
 
@@ -124,6 +127,9 @@ pub struct Settings {
     /// Serve beyond loopback without keys. Whoever reaches the port is then an admin
     #[arg(long, env = "ROBOTSD_NO_AUTH", value_parser = BoolishValueParser::new())]
     pub no_auth: bool,
+
+    #[command(flatten)]
+    pub forward_proxy: ProxySettings,
 
     /// Which log lines to write, such as warn or robotsd=debug
     #[arg(long, env = "ROBOTSD_LOG", default_value = "warn,robotsd=info", value_name = "FILTER")]
@@ -176,7 +182,7 @@ impl Settings {
             url.context("ROBOTSD_PROXY must be an http:// or https:// URL")
         });
         let extra_roots = self.ca_file.as_ref().map(|path| {
-            let roots = std::fs::read(path).ok().and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
+            let roots = std::fs::read(path).ok().and_then(|pem| read_certificates(&pem));
             let roots = roots.filter(|roots| !roots.is_empty());
             roots.with_context(|| {
                 format!("ROBOTSD_CA_FILE: {} is not a readable PEM file of certificates", path.display())
@@ -221,6 +227,10 @@ pub fn duration<const LEAST: Millis, const MOST: Millis>(text: &str) -> Result<M
         let [least, most] = [LEAST, MOST].map(|bound| humantime::format_duration(Duration::from_millis(bound as u64)));
         format!("it must be between {least} and {most}")
     })
+}
+
+fn read_certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
+    CertificateDer::pem_slice_iter(pem).map(Result::ok).collect()
 }
 
 fn retention(text: &str) -> Result<Millis, String> {

@@ -86,6 +86,13 @@ fn handlers_reach_neither_the_store_nor_the_cache() {
 }
 
 #[test]
+fn the_proxy_reaches_neither_the_store_nor_the_cache() {
+    for path in ["server/proxy.rs", "server/proxy"] {
+        assert_imports_only(path, &["base", "formats", "model", "fetch", "service", "server"]);
+    }
+}
+
+#[test]
 fn the_pure_layers_neither_wait_nor_read_the_clock() {
     for (path, code) in ["formats", "model"].iter().flat_map(|layer| code_in(&source().join(layer))) {
         for impure in ["async ", "::now()", "std::fs", "tokio::"] {

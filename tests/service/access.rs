@@ -60,7 +60,7 @@ async fn every_route_but_the_public_ones_needs_a_key_and_changes_need_an_admin()
             }
         }
     }
-    assert_eq!(open, ["/healthz", "/readyz"]);
+    assert_eq!(open, ["/healthz", "/proxy-ca.pem", "/readyz"]);
     assert_eq!(
         for_admins,
         [

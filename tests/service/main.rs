@@ -21,6 +21,7 @@ mod history;
 mod overrides;
 mod owners;
 mod pacing;
+mod proxy;
 mod purposes;
 mod releases;
 mod replicas;

@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports, reason = "each binary uses some of it")]
 
 mod database;
+mod http_site;
+mod proxy;
 mod relay;
 mod service;
 mod site;
@@ -11,6 +13,8 @@ use std::time::{Duration, Instant};
 
 pub use database::Database;
 use flate2::Compression;
+pub use http_site::{HttpReply, HttpSite, Protocol};
+pub use proxy::{Proxy, read_head, start_tls};
 pub use relay::{Flow, Relay};
 use serde_json::Value;
 pub use service::{Answer, Service, program};

@@ -26,7 +26,7 @@ pub enum Access {
 
 /// Paths that hold no data. All others need a key, so that a new route is closed until it is listed here.
 pub(super) fn is_public(path: &str) -> bool {
-    matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json" | "/docs")
+    matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/proxy-ca.pem")
         || path.starts_with("/docs/")
         || path.starts_with("/console/")
 }

@@ -113,6 +113,7 @@ OverrideAction: TypeAlias = Literal["deny", "allow", "delay", "rate"]
 
 class OverrideIds(TypedDict):
     ids: list[int]
+    made: int
 
 
 class PageHeader(TypedDict):
@@ -143,6 +144,10 @@ class Problem(TypedDict):
     title: str
     status: int
     detail: str
+
+
+class ProxyLocation(TypedDict):
+    listen: str
 
 
 Purpose: TypeAlias = Literal["train_ai", "ai_use", "search"]
@@ -473,6 +478,7 @@ class Override(TypedDict):
     per_second: NotRequired[float]
     concurrency: NotRequired[int]
     note: str
+    in_force: bool
     created_at: Moment
     created_by: NotRequired[str]
     expires_at: NotRequired[Moment]

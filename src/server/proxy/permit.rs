@@ -1,0 +1,106 @@
+//! Waits for a request's permit, and releases it however the request ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::Response;
+use hyper::header::RETRY_AFTER;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::identity::Identity;
+use super::refusal::Refusal;
+use super::{Proxy, Stage, metrics};
+use crate::model::decision::{Decision, Reason};
+use crate::model::pace::{MAX_LEASE, Release, SiteResponse};
+use crate::model::permit::{Grant, PermitAnswer};
+use crate::service::PermitOptions;
+
+/// How long past the deadline the service may take to answer before it is asked again without any wait.
+const ANSWER_MARGIN: Duration = Duration::from_secs(1);
+const RELEASE_RETRY: Duration = Duration::from_secs(1);
+
+/// A permit that is released when it is dropped, with what is known of the site's answer by then.
+pub struct HeldPermit {
+    proxy: Arc<Proxy>,
+    grant: Grant,
+    key: Option<String>,
+    response: SiteResponse,
+}
+
+impl HeldPermit {
+    /// Holds a deferred request for as long as waiting can help.
+    pub async fn take(proxy: &Arc<Proxy>, identity: &Identity, url: &str, subresource: bool) -> Result<Self, Refusal> {
+        let _counted = metrics::count_in(&proxy.metrics.waiting);
+        let answer = tokio::select! {
+            biased;
+            answer = wait_for_answer(proxy, identity, url, subresource) => answer,
+            () = proxy.reached(Stage::Draining) => return Err(Refusal::Stopping),
+        };
+        match answer {
+            PermitAnswer::Granted(grant) => {
+                Ok(Self { proxy: proxy.clone(), grant, key: identity.key.clone(), response: SiteResponse::default() })
+            }
+            PermitAnswer::Refused(decision) => Err(Refusal::decided(&identity.caller, url, decision)),
+        }
+    }
+
+    pub fn note_answer<B>(&mut self, response: &Response<B>) {
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        self.response.status = Some(response.status().as_u16());
+        self.response.retry_after = retry_after.map(str::to_owned);
+        self.response.bytes = Some(0);
+    }
+
+    pub fn note_bytes(&mut self, count: u64) {
+        *self.response.bytes.get_or_insert(0) += count;
+    }
+
+    pub fn note_failure(&mut self) {
+        self.response.failed = true;
+    }
+}
+
+async fn wait_for_answer(proxy: &Proxy, identity: &Identity, url: &str, subresource: bool) -> PermitAnswer {
+    let deadline = Instant::now() + proxy.config.wait;
+    let time_left = || deadline.saturating_duration_since(Instant::now());
+    let ask = |wait: Duration| {
+        let key = identity.key.clone();
+        let options = PermitOptions { lease: MAX_LEASE, file_wait: Some(wait), turn_wait: wait, key, subresource };
+        proxy.service.take_permit(&identity.caller, url, options)
+    };
+    loop {
+        // The service waits for the file and then for the turn, which together could take twice as long.
+        let Ok(answer) = timeout_at(deadline + ANSWER_MARGIN, ask(time_left())).await else {
+            return ask(Duration::ZERO).await;
+        };
+        let PermitAnswer::Refused(decision) = &answer else { return answer };
+        match time_to_retry(decision) {
+            Some(pause) if pause < time_left() => sleep(pause).await,
+            _ => return answer,
+        }
+    }
+}
+
+/// The service has itself waited for the host's turn, so `paced` is final.
+fn time_to_retry(decision: &Decision) -> Option<Duration> {
+    let pause = decision.retry_after_ms.filter(|_| decision.reason != Reason::Paced)?;
+    Some(Duration::from_millis(pause as u64))
+}
+
+impl Drop for HeldPermit {
+    fn drop(&mut self) {
+        let permit = std::mem::take(&mut self.grant.permit);
+        let releases = [Release { permit, response: std::mem::take(&mut self.response) }];
+        let key = self.key.take();
+        let service = self.proxy.service.clone();
+        let delays_drain = self.proxy.stage.subscribe();
+        let give_up_at = Instant::now() + Duration::from_millis(MAX_LEASE as u64);
+        // A release that is lost would hold the host until the lease ends, and could lose a 429.
+        tokio::spawn(async move {
+            while service.release_permits(&releases, key.as_deref()).await.is_err() && Instant::now() < give_up_at {
+                sleep(RELEASE_RETRY).await;
+            }
+            drop(delays_drain);
+        });
+    }
+}

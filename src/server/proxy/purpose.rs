@@ -1,0 +1,70 @@
+//! Withholds a page whose headers or tags refuse the client's purpose. The site's files were judged with the permit.
+
+use encoding_rs::{Encoding, UTF_8};
+use hyper::StatusCode;
+use hyper::body::Body;
+use hyper::header::{CONTENT_TYPE, HeaderMap};
+use hyper::http::response::Parts;
+
+use super::refusal::{Refusal, SiteErrorKind};
+use super::site_body::SiteBody;
+use crate::fetch;
+use crate::formats::page::Header;
+use crate::formats::url::Target;
+use crate::formats::usage::{Permission, Purpose};
+use crate::model::judge::Caller;
+use crate::service::{Page, Service};
+
+/// How much of a page is read, before and after decoding.
+const READ_BYTES: usize = 2 << 20;
+
+pub async fn check(
+    service: &Service,
+    caller: &Caller,
+    purpose: Purpose,
+    url: &str,
+    head: &Parts,
+    body: &mut SiteBody,
+) -> Result<(), Refusal> {
+    let content_type = head.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
+    let mut html = String::new();
+    if could_be_html(&content_type) && !body.is_end_stream() {
+        if head.status == StatusCode::PARTIAL_CONTENT && !fetch::is_whole_range(&head.headers) {
+            return Err(Refusal::withheld(caller, url, "a part of a page does not show its tags; send no Range"));
+        }
+        let start = body.read_ahead(READ_BYTES + 1).await;
+        let start = start.map_err(|error| Refusal::site(SiteErrorKind::HttpResponseIncomplete, error))?;
+        let plain = fetch::decode_start(&head.headers, start.to_vec(), READ_BYTES).await;
+        let plain =
+            plain.map_err(|failure| Refusal::withheld(caller, url, format!("its tags are unreadable: {failure}")))?;
+        html = encoding(&content_type).decode(&plain).0.into_owned();
+    }
+    let page = Page { target: Target::parse(url)?.into_owned(), headers: header_lines(&head.headers), html };
+    let result = service.read_page(caller.agent.clone(), page, false, None).await;
+    if result.directives.usage.get(purpose) == Permission::Deny {
+        return Err(Refusal::withheld(caller, url, format!("the page refuses the purpose {}", purpose.name())));
+    }
+    Ok(())
+}
+
+/// Browsers read a body without a type as HTML if it looks so, and several ranges hide their type in the body.
+fn could_be_html(content_type: &str) -> bool {
+    let types = ["text/html", "application/xhtml+xml", "multipart/byteranges"];
+    content_type.is_empty() || types.iter().any(|name| content_type.starts_with(name))
+}
+
+/// Tags are ASCII, so only UTF-16 needs telling apart. A byte order mark overrides this.
+fn encoding(content_type: &str) -> &'static Encoding {
+    let label = content_type.split_once("charset=").map_or("", |(_, label)| label.trim_matches(['"', ';']));
+    let named = Encoding::for_label(label.as_bytes());
+    named.filter(|named| named.name().starts_with("UTF-16")).unwrap_or(UTF_8)
+}
+
+fn header_lines(headers: &HeaderMap) -> Vec<Header> {
+    let lines = headers.iter().map(|(name, value)| Header {
+        name: name.to_string(),
+        value: String::from_utf8_lossy(value.as_bytes()).into_owned(),
+    });
+    lines.collect()
+}
