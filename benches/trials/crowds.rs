@@ -178,6 +178,6 @@ pub async fn idle_clients() {
     println!(
         "under 1,024 files, /healthz took {beside_idle:.0?} beside 400 idle connections and {beside_silent:.1?} beside 400 silent ones; an unread answer held its memory for {held:.0?}"
     );
-    assert!(beside_idle < Duration::from_secs(1) && beside_silent < Duration::from_secs(5));
+    assert!(beside_idle < Duration::from_secs(1) && beside_silent < Duration::from_secs(7));
     assert!(held < Duration::from_secs(45));
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use socket2::{Domain, Socket, Type};
 
 /// How long a client may take over a request's headers, and a new connection may stay silent.
-pub const HEADER_DEADLINE: Duration = Duration::from_secs(3);
+pub const HEADER_DEADLINE: Duration = Duration::from_secs(5);
 
 /// How long a connection may be idle between requests.
 pub const IDLE_DEADLINE: Duration = Duration::from_secs(75);
