@@ -12,7 +12,10 @@ use crate::load::{self, Connection, memory};
 use crate::support::{Database, RULES, Reply, Service, Site, eventually, sleep};
 use crate::workload::AGENT;
 
-const ORIGINS: usize = 10_000;
+const BATCH: usize = 10_000;
+
+/// A debug build only shows that the trial runs.
+const ORIGINS: usize = if cfg!(debug_assertions) { 2000 } else { BATCH };
 
 /// An answer that comes later than the default fetch timeout.
 fn hang() -> Reply {
@@ -60,7 +63,7 @@ pub async fn resending_callers() {
     eventually("no call waits", async || service.metric("waiting_bytes").await == 0).await;
     let peak = memory(service.pid(), "VmHWM") >> 10;
     println!(
-        "20 callers that resend 10,000 origins: at most {peak} MiB; {answered} calls were answered within their 2 s; the others held nothing {:.0?} after the end",
+        "20 callers that resend {ORIGINS} origins: at most {peak} MiB; {answered} calls were answered within their 2 s; the others held nothing {:.0?} after the end",
         hung_up.elapsed()
     );
     assert!(peak < 512);
@@ -72,7 +75,7 @@ pub async fn hanging_origins() {
     let with_hung = healthy_rate(Some(5)).await;
     let kept = with_hung.per_second / all_healthy.per_second;
     println!(
-        "a fifth of 10,000 origins hang: {:.0} healthy ones a second against {:.0} ({kept:.2}x); another caller's new origin waited {:.0?} at worst",
+        "a fifth of {ORIGINS} origins hang: {:.0} healthy ones a second against {:.0} ({kept:.2}x); another caller's new origin waited {:.0?} at worst",
         with_hung.per_second, all_healthy.per_second, with_hung.longest_wait
     );
     assert!(kept >= 0.5 && with_hung.longest_wait < Duration::from_secs(2));
@@ -127,7 +130,7 @@ pub async fn full_queue() {
     service.restart().await;
 
     for batch in 0..4 {
-        start_fetching(&service, urls(hung.forget(), batch * ORIGINS..(batch + 1) * ORIGINS)).await;
+        start_fetching(&service, urls(hung.forget(), batch * BATCH..(batch + 1) * BATCH)).await;
     }
     let stored = time_check(&service, &stored).await;
     let expired = time_check(&service, &expired).await;

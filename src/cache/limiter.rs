@@ -17,6 +17,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use tokio::sync::AcquireError;
+use tokio::time::Instant;
 
 use super::slots::{Priority, Slot, Slots};
 use crate::fetch::FetchGate;
@@ -25,7 +26,10 @@ use crate::model::decision::Unavailable;
 
 const MAX_STARTING: usize = 768;
 const MAX_LARGE_BODIES: usize = 768;
-const START: Duration = Duration::from_secs(1);
+/// A fetch leaves the starting ones after this many pauses, of those that end on time.
+const START_PAUSES: u32 = 4;
+const START_PAUSE: Duration = Duration::from_millis(250);
+const ON_TIME: Duration = Duration::from_millis(50);
 const MAX_QUEUED_PER_DOMAIN: usize = 512;
 
 /// How many fetches of one priority may be queued or in flight. Two full batches of distinct domains fit.
@@ -186,9 +190,19 @@ impl FetchGate for FetchSlot<'_> {
 
 impl StartSlot {
     /// Runs a fetch, and frees this slot when it ends or has lasted a second.
+    ///
+    /// Time during which timers fire late does not count. A fetch is then slow because the processor is overloaded, and
+    /// starting still more would make healthy sites time out.
     pub async fn hold_during<T>(self, mut fetch: impl Future<Output = T> + Unpin) -> T {
-        if let Ok(result) = tokio::time::timeout(START, &mut fetch).await {
-            return result;
+        let mut pauses = 0;
+        while pauses < START_PAUSES {
+            let due = Instant::now() + START_PAUSE;
+            if let Ok(result) = tokio::time::timeout_at(due, &mut fetch).await {
+                return result;
+            }
+            if due.elapsed() < ON_TIME {
+                pauses += 1;
+            }
         }
         drop(self.0);
         fetch.await
@@ -235,12 +249,25 @@ mod tests {
         let mut started = fill(&limiter, "hung", Priority::Renewal);
         assert_eq!(started.len(), MAX_STARTING);
         let (_slot, start) = started.pop().unwrap();
-        let began = tokio::time::Instant::now();
+        let began = Instant::now();
         tokio::select! {
             () = start.hold_during(std::future::pending()) => unreachable!(),
             next = limiter.acquire("next.example", Priority::Renewal) => assert!(next.is_ok()),
         }
-        assert_eq!(began.elapsed(), START);
+        assert_eq!(began.elapsed(), Duration::from_secs(1));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fetch_that_is_slow_on_an_overloaded_processor_lets_no_other_start() {
+        let limiter = FetchLimiter::new(4096);
+        let mut started = fill(&limiter, "slow", Priority::Renewal);
+        let (_slot, start) = started.pop().unwrap();
+        let mut fetch = Box::pin(start.hold_during(std::future::pending::<()>()));
+        for _ in 0..20 {
+            assert!(at_once(&mut fetch).is_none());
+            tokio::time::advance(2 * START_PAUSE).await;
+        }
+        assert!(at_once(limiter.acquire("next.example", Priority::Renewal)).is_none());
     }
 
     #[test]
