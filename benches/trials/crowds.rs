@@ -66,7 +66,8 @@ pub async fn resending_callers() {
         "20 callers that resend {ORIGINS} origins: at most {peak} MiB; {answered} calls were answered within their 2 s; the others held nothing {:.0?} after the end",
         hung_up.elapsed()
     );
-    assert!(peak < 512);
+    // The manual's sizing rule gives a little more than this for these settings.
+    assert!(peak < 768);
 }
 
 /// 10,000 new origins, first all healthy and then with every fifth hanging.

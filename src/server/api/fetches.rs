@@ -98,6 +98,7 @@ pub(super) async fn get_fetch(service: Data<Service>, id: Path<i64>) -> Result<H
     (status = 200, description = "The file that was sent or confirmed.", body = String, content_type = "text/plain"),
     (status = 304, description = "If-None-Match names these bytes."),
     (status = 404, description = "There is no such record, or it has no file."),
+    (status = 500, description = "A stored file is damaged."),
     (status = 503, description = "The database is unavailable."),
 ))]
 #[get("/v1/fetches/{id}/body")]
@@ -116,6 +117,7 @@ pub(super) async fn get_fetch_body(
 #[utoipa::path(tag = "history", params(("id" = i64, Path, description = "A `fetch_id`.", example = 812)), responses(
     (status = 200, description = "The differences.", body = Diff),
     (status = 404, description = "There is no such record, or it got no definite answer."),
+    (status = 500, description = "A stored file is damaged."),
     (status = 503, description = "The database is unavailable."),
 ))]
 #[get("/v1/fetches/{id}/diff")]

@@ -158,6 +158,7 @@ struct RawQuery {
     (status = 200, description = "The bytes. The ETag is their SHA-256.", body = String, content_type = "text/plain"),
     (status = 304, description = "If-None-Match names these bytes."),
     (status = 404, description = "The site has no file, its address is blocked, or a `deny` override kept it from being fetched."),
+    (status = 500, description = "A stored file is damaged."),
     (status = 503, description = "There is no definite answer yet, or the database is unavailable."),
 ))]
 #[get("/v1/robots/raw")]

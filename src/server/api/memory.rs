@@ -20,7 +20,7 @@ pub struct MemoryBudget {
 }
 
 /// Who sends a request. The key tells callers apart behind a load balancer, and the address those who share a key.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct ClientId {
     address: Option<IpAddr>,
     key: Option<String>,
@@ -57,6 +57,11 @@ impl MemoryAccount {
         let budget = request.app_data::<Data<MemoryBudget>>().expect("the app holds the budget");
         let client = ClientId { address: request.peer_addr().map(|peer| peer.ip()), key: access::key_name(request) };
         Self { budget: budget.clone().into_inner(), client }
+    }
+
+    #[cfg(test)]
+    pub fn alone(total: usize) -> Self {
+        Self { budget: MemoryBudget::new(total, &mut Registry::default()).into(), client: ClientId::default() }
     }
 
     /// Takes `bytes`, if this caller and all callers stay within their limits.

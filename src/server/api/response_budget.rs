@@ -76,3 +76,20 @@ fn in_pieces(bytes: Bytes, reservation: MemoryReservation) -> BoxBody {
     });
     BoxBody::new(SizedStream::new(size, futures_util::stream::iter(pieces)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[actix_web::test]
+    async fn an_answer_that_is_not_read_by_its_deadline_frees_its_memory_and_fails() {
+        tokio::time::pause();
+        let account = MemoryAccount::alone(2 * LARGE);
+        let body = in_pieces(vec![0; LARGE].into(), account.reserve(LARGE).unwrap());
+        tokio::time::sleep(READ_DEADLINE).await;
+        assert!(account.reserve(LARGE).is_err());
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        assert!(account.reserve(LARGE).is_ok());
+        assert!(actix_web::body::to_bytes(body).await.is_err());
+    }
+}
