@@ -133,19 +133,27 @@ impl Service {
 
     /// Restarts with a clock that is off by `offset`, such as `+365d`. It needs the package faketime.
     pub async fn restart_with_clock(&mut self, offset: &str) {
-        let mut command = self.command_with_faketime();
-        command.env("FAKETIME", offset);
-        self.launch(command).await;
-    }
-
-    /// [`Self::command`] with libfaketime, which then needs to be told the time.
-    pub fn command_with_faketime(&self) -> Command {
         // The faketime program would run the service as a child that outlives it, so only its library is used.
         let library = Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output().unwrap();
         let mut command = self.command();
         command.env("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim());
+        command.env("FAKETIME_TIMESTAMP_FILE", self.clock_file()).env("FAKETIME_NO_CACHE", "1");
         command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-        command
+        self.kill();
+        self.set_clock(offset);
+        self.launch(command).await;
+    }
+
+    /// Steps the clock of a service that [`Self::restart_with_clock`] started.
+    pub fn set_clock(&self, offset: &str) {
+        // A rename keeps the service from reading half a file.
+        let next = self.clock_file().with_added_extension("next");
+        std::fs::write(&next, offset).unwrap();
+        std::fs::rename(next, self.clock_file()).unwrap();
+    }
+
+    fn clock_file(&self) -> std::path::PathBuf {
+        self.database.folder.path().join(self.log.path().file_name().unwrap()).with_added_extension("clock")
     }
 
     pub async fn launch(&mut self, mut command: Command) {
