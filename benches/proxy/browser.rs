@@ -31,6 +31,7 @@ pub async fn run() {
     let root = env!("CARGO_MANIFEST_DIR");
     for (protocol, latency_ms) in [(Protocol::Https, 0), (Protocol::Https, 20), (Protocol::Http2, 20)] {
         let proxy = Proxy::start(&[("default_delay", "1s")]).await;
+        proxy.deny_browser_maker("").await;
         let site = site(protocol, latency_ms);
         let urls: Vec<String> = (0..LOADS).map(|host| site.url_of(host, "/")).collect();
         proxy.service.check_all(&urls).await;

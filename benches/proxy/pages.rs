@@ -40,7 +40,7 @@ async fn cpu_per_page(address: &str, pid: u32, trusted_pem: &str, site: &HttpSit
     let clients = join_all((0..HOSTS).map(connect)).await;
     let cpu_before = cpu(pid);
     let end = Instant::now() + ROUND;
-    let crawl = async move |mut client: PageClient| {
+    let crawl = |mut client: PageClient| async move {
         let mut pages = 0;
         while Instant::now() < end {
             assert_eq!(client.get().await, PAGE_BYTES);

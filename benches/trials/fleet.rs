@@ -1,5 +1,5 @@
 //! 3 replicas, 32 crawlers that all want the same 200 hosts, and the gaps that those hosts see.
-//! Half of the crawlers poll, and half wait for their turns.
+//! Half of the crawlers use the proxy. Of the others, half poll the API and half wait there for their turns.
 
 use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
@@ -9,24 +9,45 @@ use futures_util::future::join_all;
 use reqwest::Client;
 use serde_json::{Value, json};
 
-use crate::support::{Database, Service, Site, sleep};
+use crate::support::{Database, Proxy, Service, Site, sleep};
 use crate::workload::AGENT;
 
 const HOSTS: usize = 200;
 const DELAY: Duration = Duration::from_secs(1);
 const LEASE: Duration = Duration::from_secs(3);
 const LENGTH: Duration = Duration::from_secs(40);
+/// How many requests a crawler that uses the proxy has open.
+const PROXY_CONCURRENCY: usize = 6;
+
+/// How a crawler reaches one replica. Both ports change when it restarts.
+#[derive(Clone)]
+struct Replica {
+    api_url: String,
+    via_proxy: Client,
+}
+
+impl Replica {
+    fn of(service: &Service) -> Self {
+        let proxy = reqwest::Proxy::all(format!("http://{}", Proxy::address_of(service))).unwrap();
+        let via_proxy = Client::builder().proxy(proxy.basic_auth(AGENT, "x")).tls_certs_only([]).build().unwrap();
+        Self { api_url: service.url.clone(), via_proxy }
+    }
+}
 
 #[derive(Clone)]
 struct Crawler {
     client: Client,
     site: Site,
-    replicas: Arc<RwLock<Vec<String>>>,
+    replicas: Arc<RwLock<Vec<Replica>>>,
 }
 
 impl Crawler {
+    fn any_replica(&self) -> Replica {
+        fastrand::choice(self.replicas.read().unwrap().iter()).unwrap().clone()
+    }
+
     async fn call(&self, path: &str, body: Value) -> Option<Value> {
-        let url = fastrand::choice(self.replicas.read().unwrap().iter()).unwrap().clone();
+        let url = self.any_replica().api_url;
         self.client.post(url + path).json(&body).send().await.ok()?.error_for_status().ok()?.json().await.ok()
     }
 
@@ -68,6 +89,17 @@ impl Crawler {
         }
     }
 
+    /// Knows nothing of permits.
+    async fn crawl_through_proxy(self, end: Instant) {
+        while Instant::now() < end {
+            let url = self.site.other_host(fastrand::usize(..HOSTS), "/page");
+            let request = self.any_replica().via_proxy.get(url).header("x-proxied", "yes");
+            if async { request.send().await?.error_for_status()?.bytes().await }.await.is_err() {
+                sleep(50).await;
+            }
+        }
+    }
+
     async fn visit(self, host: usize, permit: Value, lease_end: Instant) {
         let page = self
             .client
@@ -82,19 +114,23 @@ impl Crawler {
 
 pub async fn run(with_faults: bool) {
     let (database, site) = (Arc::new(Database::postgres().await), Site::new("User-agent: *\nCrawl-delay: 1\n"));
-    let mut replicas =
-        join_all([(); 3].map(|()| Service::on(database.clone(), &[("workers", "1"), ("fetch_timeout", "2s")]))).await;
-    let urls = Arc::new(RwLock::new(replicas.iter().map(|replica| replica.url.clone()).collect::<Vec<_>>()));
+    let settings = [("workers", "1"), ("fetch_timeout", "2s")];
+    let proxies = join_all([(); 3].map(|()| Proxy::on(database.clone(), &settings))).await;
+    let mut replicas: Vec<Service> = proxies.into_iter().map(|proxy| proxy.service).collect();
+    let addresses = Arc::new(RwLock::new(replicas.iter().map(Replica::of).collect::<Vec<_>>()));
     let crawler = Crawler {
         client: replicas[0].client.clone(),
         site: site.serve_at("/page", "hello").clone(),
-        replicas: urls.clone(),
+        replicas: addresses.clone(),
     };
     let end = Instant::now() + LENGTH;
     let mut crawlers = tokio::task::JoinSet::new();
-    for _ in 0..16 {
+    for _ in 0..8 {
         crawlers.spawn(crawler.clone().crawl(end));
         crawlers.spawn(crawler.clone().crawl_in_turns(end));
+    }
+    for _ in 0..16 * PROXY_CONCURRENCY {
+        crawlers.spawn(crawler.clone().crawl_through_proxy(end));
     }
 
     let (mut kills, mut crashes) = (0, 0);
@@ -106,7 +142,7 @@ pub async fn run(with_faults: bool) {
             crashes += 1;
         } else {
             replicas[kills % 3].restart().await;
-            urls.write().unwrap()[kills % 3].clone_from(&replicas[kills % 3].url);
+            addresses.write().unwrap()[kills % 3] = Replica::of(&replicas[kills % 3]);
             kills += 1;
         }
     }
@@ -117,11 +153,13 @@ pub async fn run(with_faults: bool) {
     let gaps =
         pages.iter().filter_map(|page| last.insert(Site::host_number(page), page.at).map(|before| page.at - before));
     let (smallest, share) = (gaps.min().unwrap(), pages.len() as f64 / (HOSTS as f64 * LENGTH.div_duration_f64(DELAY)));
+    let proxied = pages.iter().filter(|page| page.headers.contains_key("x-proxied")).count();
     println!(
-        "fleet, {kills} replicas killed and {crashes} crashes of Postgres: {} pages, {:.1}% of the permitted rate, smallest gap {smallest:.4?}, {} fetches of robots.txt",
+        "fleet, {kills} replicas killed and {crashes} crashes of Postgres: {} pages, {proxied} of them through the proxy, {:.1}% of the permitted rate, smallest gap {smallest:.4?}, {} fetches of robots.txt",
         pages.len(),
         100.0 * share,
         files.len()
     );
+    assert!(proxied > 0 && proxied < pages.len());
     assert!(smallest >= DELAY && (with_faults || (share >= 0.9 && files.len() == HOSTS)));
 }

@@ -5,8 +5,7 @@ mod support;
 
 use std::path::Path;
 
-use serde_json::json;
-use support::{Answer, HttpSite, Proxy, Reply, Site};
+use support::{HttpSite, Proxy, Reply, Site};
 use tokio::process::Command;
 
 const MANUAL: &str = include_str!("../../docs/proxy.md");
@@ -20,11 +19,7 @@ fn blocks_under(heading: &str) -> Vec<&'static str> {
 
 async fn start_proxy() -> Proxy {
     let proxy = Proxy::start(&[("api_keys", &format!("fleet:admin:{SECRET}"))]).await;
-    // A browser calls its maker unasked, and no test may reach beyond loopback.
-    for host in ["google.com", "googleapis.com", "gstatic.com", "gvt1.com"] {
-        let request = proxy.service.request(reqwest::Method::POST, "/v1/overrides").bearer_auth(SECRET);
-        Answer::to(request.json(&json!({"host": host, "action": "deny", "note": "test"}))).await.json();
-    }
+    proxy.deny_browser_maker(SECRET).await;
     proxy
 }
 

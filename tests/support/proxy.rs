@@ -33,7 +33,9 @@ impl Proxy {
         let file = |name: &str| database.folder.path().join(name).to_str().unwrap().to_owned();
         let roots = file("roots.pem");
         let authority = file("proxy-ca.pem");
-        std::fs::write(&roots, HttpSite::certificate_pem()).unwrap();
+        if !std::fs::exists(&roots).unwrap() {
+            std::fs::write(&roots, HttpSite::certificate_pem()).unwrap();
+        }
         let defaults = [
             ("proxy_listen", "127.0.0.1:0"),
             ("proxy_ca_file", &authority),
@@ -49,6 +51,14 @@ impl Proxy {
         let log = service.log();
         let line = log.lines().find(|line| line.contains("opened the proxy")).unwrap();
         serde_json::from_str::<serde_json::Value>(line).unwrap()["address"].as_str().unwrap().to_owned()
+    }
+
+    /// Chromium calls its maker unasked, and no test may reach beyond loopback.
+    pub async fn deny_browser_maker(&self, admin_secret: &str) {
+        for host in ["google.com", "googleapis.com", "gstatic.com", "gvt1.com"] {
+            let request = self.service.request(reqwest::Method::POST, "/v1/overrides").bearer_auth(admin_secret);
+            Answer::to(request.json(&serde_json::json!({"host": host, "action": "deny", "note": "test"}))).await.json();
+        }
     }
 
     /// A client with this `USER:PASSWORD`, which follows no redirect.
