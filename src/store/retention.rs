@@ -3,6 +3,7 @@
 //! Old rows are found by reads, and deleted by key in small transactions, so that no permit waits long for the writer.
 //! The counter that holds `pruned_before` is stored under the name `horizon`.
 
+use super::current::BACKDATED_ID;
 use super::fetches::IN_FORCE;
 use super::locks::Lock;
 use super::row::row;
@@ -24,7 +25,10 @@ row! {
         id: i64,
         response_id: i64,
         /// 1 for the record in force at `pruned_before`, and for the answer that it falls back on.
-        is_needed: i32,
+        is_in_force: i32,
+        /// 1 for a current record that a slow clock dated before its predecessor, and for the answer that it falls
+        /// back on. Without it, that predecessor would be current again.
+        is_current: i32,
     }
 }
 
@@ -67,7 +71,7 @@ impl Store {
                 return Ok(());
             };
             after = last;
-            old.retain(|fetch| fetch.is_needed == 0);
+            old.retain(|fetch| fetch.is_in_force == 0 && fetch.is_current == 0);
             if !old.is_empty() {
                 self.transact(Mode::Write, |tx| Box::pin(delete_fetches(tx, old))).await?;
             }
@@ -105,7 +109,11 @@ async fn raise(tx: &mut Tx, counter: &str, value: i64) -> sqlx::Result<()> {
 async fn old_fetches(tx: &mut Tx, before: Moment, after: Position) -> sqlx::Result<Vec<OldFetch>> {
     let query = Query::new(format!(
         "SELECT w.fetched_at, w.id, w.response_id,
-                coalesce((SELECT CASE WHEN w.id IN (l.id, l.basis_id) THEN 1 ELSE 0 END {IN_FORCE}), 0)
+                coalesce((SELECT CASE WHEN w.id IN (l.id, l.basis_id) THEN 1 ELSE 0 END {IN_FORCE}), 0),
+                coalesce((SELECT 1 FROM fetches c
+                          WHERE c.id = {BACKDATED_ID} AND (w.id = c.id OR w.id = c.basis_id)
+                            AND c.id > (SELECT id FROM fetches WHERE file_key = w.file_key AND superseded = 0
+                                        ORDER BY fetched_at DESC LIMIT 1)), 0)
          FROM (SELECT f.id, f.fetched_at, f.file_key, f.response_id, r.resource, $1 AS at
                FROM fetches f {{response}}
                WHERE f.id > 0 AND f.fetched_at >= $2 AND f.fetched_at < $1 AND (f.fetched_at > $2 OR f.id > $3)

@@ -115,3 +115,19 @@ async fn audits_work_again_after_the_future_was_marked_as_pruned() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs libfaketime"]
+async fn a_current_record_that_a_slow_clock_dated_long_ago_is_not_pruned() {
+    let (site, mut service) = (Site::new(""), Service::start(&[]).await);
+    let mut ids = Vec::new();
+    for (offset, rules) in [("-50d", ""), ("-40d", ""), ("+0", ""), ("-400d", RULES)] {
+        service.restart_with_clock(offset).await;
+        ids.push(service.refresh(&site.serve(rules).origin).await["id"].take());
+    }
+    service.settings.insert("retention".into(), "30d".into());
+    service.restart().await;
+    eventually("pruning", async || service.get(&format!("/v1/fetches/{}", ids[0]), &[]).await.status == 404).await;
+    assert_has!(service.records(&site.origin).await, [{"id": ids[2]}, {"id": ids[1]}, {"id": ids[3]}]);
+    assert_has!(service.check(&site.url("/cart")).await, {"verdict": "deny"});
+}

@@ -82,7 +82,7 @@ fn apply_citation(records: &mut VisitRecords, cited: RecordWithBody, settled: Op
     let falls_back_on_cited = |later: &RecordWithBody| {
         later.fetch.basis_id == Some(cited.fetch.id) && later.state().usable_answer(at).is_some()
     };
-    if settled.is_some_and(|settled| settled.fetch.at > cited.fetch.at && !falls_back_on_cited(settled)) {
+    if settled.is_some_and(|settled| settled.fetch.id > cited.fetch.id && !falls_back_on_cited(settled)) {
         records.replaced_fetch_id = Some(cited.fetch.id);
     } else if !records.robots.as_ref().is_some_and(falls_back_on_cited) {
         records.robots = Some(cited);
