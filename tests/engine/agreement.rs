@@ -126,3 +126,13 @@ proptest! {
         prop_assert!(robots.groups().iter().flat_map(|group| &group.rules).all(|rule| rule.pattern.is_ascii()));
     }
 }
+
+#[test]
+fn a_rule_matches_an_escaped_slash_in_the_query_whether_or_not_its_group_is_indexed() {
+    let target = Target::parse("http://a.example/?%2Fab?/").unwrap();
+    for other_rules in [0, 20] {
+        let file = format!("User-agent: *\nDisallow: /*/ab?/\n{}", "Disallow: /other\n".repeat(other_rules));
+        let robots = Robots::parse(file.as_bytes());
+        assert!(!robots.for_agent(&Agent::parse("OwlBot").unwrap()).check(&target).allowed(), "{other_rules}");
+    }
+}

@@ -57,7 +57,7 @@ impl RuleIndex {
         // A prefix of just `/`, or one that other rules have, would make a long chain. A window then spreads the rules.
         if info.has_inner_wildcard
             && (head.len() == 1 || self.prefixes.probe(prefix).is_some())
-            && let Some(window) = self.best_window(group, &exact[head.len().min(exact.len())..], rule)
+            && let Some(window) = self.best_window(group, &exact[head.len().min(exact.len())..], info.folded, rule)
         {
             keys.windows = true;
             return self.windows.push(window, rule);
@@ -71,9 +71,14 @@ impl RuleIndex {
     }
 
     /// A window that no rule has taken, or else one picked so that rules spread over those that they share.
-    fn best_window(&self, group: u32, text: &[u8], rule: u32) -> Option<u64> {
-        let literal =
-            text.array_windows::<WINDOW>().rev().filter(|four| !four.iter().any(|b| matches!(b, b'*' | b'$')));
+    fn best_window(&self, group: u32, text: &[u8], folded: bool, rule: u32) -> Option<u64> {
+        // After a `*`, the text can lie in the URL's query, where a folded pattern's `/` and `:` match their escapes.
+        let is_exact = |byte: &u8| match byte {
+            b'*' | b'$' => false,
+            b'/' | b':' => !folded,
+            _ => true,
+        };
+        let literal = text.array_windows::<WINDOW>().rev().filter(|four| four.iter().all(is_exact));
         let mut hashes = literal.map(|four| window_hash(group, four));
         let all = hashes.clone();
         hashes
