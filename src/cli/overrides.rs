@@ -16,12 +16,13 @@ use super::table::{Cell, Table};
 use super::{Status, terminal, values};
 use crate::base::time::{Millis, Moment};
 use crate::formats::robots::timing::MAX_DELAY;
+use crate::formats::usage::Purpose;
 use crate::model::overrides::{Action, NewOverride, Override};
 use crate::server::settings::duration;
 
 #[derive(Subcommand)]
 pub enum OverrideCommand {
-    /// Deny, allow or slow down hosts, whatever their robots.txt says.
+    /// Deny, allow, slow down or speed up hosts, whatever their robots.txt says.
     Add(Box<Add>),
     /// List the overrides in force, newest first.
     List {
@@ -76,6 +77,18 @@ pub struct Add {
     /// For the action delay: the time between requests, such as 10s
     #[arg(long, required_if_eq("action", "delay"), value_parser = duration::<0, MAX_DELAY>, value_name = "DURATION")]
     delay: Option<Millis>,
+
+    /// For the action rate: how many requests a second the site's owner has agreed to
+    #[arg(long, required_if_eq("action", "rate"), value_name = "NUMBER")]
+    per_second: Option<f64>,
+
+    /// For the action rate: how many requests may be in flight at once
+    #[arg(long, required_if_eq("action", "rate"), value_name = "COUNT")]
+    concurrency: Option<u32>,
+
+    /// For the action deny: only callers that name this purpose
+    #[arg(long)]
+    purpose: Option<Purpose>,
 
     /// Whether the hosts below each are covered too. By default, only for deny
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
@@ -182,15 +195,16 @@ impl Add {
         let has_other_action = row.get(ListField::Action).is_some_and(|given| !given.eq_ignore_ascii_case(&action));
         ensure!(!has_other_action, "the line's action is not {action}");
         let text = |field: ListField| row.get(field).map(str::to_owned);
+        let purpose = row.get(ListField::Purpose).map(values::variant).transpose().context("purpose")?;
         let new = NewOverride {
             host: text(ListField::Host).unwrap_or_default(),
             subdomains: values::parsed(row, ListField::Subdomains)?.or(self.subdomains),
             path: text(ListField::Path).or_else(|| self.path.clone()),
             agent: text(ListField::Agent).or_else(|| self.agent.clone()),
-            purpose: None,
+            purpose: purpose.or(self.purpose),
             action: self.action,
-            per_second: None,
-            concurrency: None,
+            per_second: values::parsed(row, ListField::PerSecond)?.or(self.per_second),
+            concurrency: values::whole_number(row, ListField::Concurrency)?.or(self.concurrency),
             delay_ms: values::whole_number(row, ListField::DelayMs)?.or(self.delay),
             note: text(ListField::Note).unwrap_or_else(|| self.note.clone()),
             expires_at: values::parsed(row, ListField::ExpiresAt)?.or(self.expires),
@@ -229,7 +243,10 @@ fn row(made: &Override) -> [Cell; 6] {
     let action = match made.action {
         Action::Deny => Cell::new("deny").colored(Color::Red),
         Action::Allow => Cell::new("allow").colored(Color::Green),
-        Action::Rate => Cell::new("rate").colored(Color::Green),
+        Action::Rate => {
+            let per_second = made.per_second.unwrap_or_default();
+            Cell::new(format!("rate {per_second}/s, {} at once", made.concurrency.unwrap_or(1))).colored(Color::Green)
+        }
         Action::Delay => {
             Cell::new(format!("delay {}", values::length(made.delay_ms.unwrap_or(0)))).colored(Color::Yellow)
         }
@@ -237,7 +254,8 @@ fn row(made: &Override) -> [Cell; 6] {
     let part =
         |before: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| format!("{before}{text}"));
     let below = if made.subdomains { " +subdomains" } else { "" };
-    let covers = format!("{}{below}{}{}", made.host, part(" ", &made.path), part(" for ", &made.agent));
+    let purpose = part(" to ", &made.purpose.map(values::name));
+    let covers = format!("{}{below}{}{}{purpose}", made.host, part(" ", &made.path), part(" for ", &made.agent));
     let until = [made.ended_at, made.expires_at].into_iter().flatten().min();
     [
         Cell::new(made.id),

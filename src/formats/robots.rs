@@ -13,6 +13,7 @@
 //! ```
 
 mod agent;
+mod boundary;
 mod index;
 mod key;
 pub mod lines;
@@ -29,6 +30,7 @@ use std::ops::Range;
 
 pub use agent::{Agent, AgentError};
 pub(crate) use agent::{applies, first_word, names_in};
+pub(crate) use boundary::NextAgentLine;
 pub use key::Key;
 pub use pattern::Pattern;
 pub use pattern_index::PatternIndex;

@@ -7,16 +7,20 @@
 //! assert_eq!((findings[0].line, findings[0].code), (4, Code::DelayDropsRules));
 //! ```
 
+mod delay_only_groups;
 mod finding;
 mod google;
 mod keys;
-mod outranked;
-mod traps;
+mod paths;
+mod sections;
+mod shadowed_rules;
+mod usage;
 mod values;
 
 use finding::Findings;
 pub use finding::{Code, Finding, LintReport, Severity};
 pub(crate) use google::portable_path;
+pub(crate) use values::looks_like_several_urls;
 
 use crate::formats::robots::lines::{Field, Source};
 use crate::formats::robots::{Key, Robots};
@@ -28,7 +32,11 @@ pub const PORTABLE_FILE_BYTES: usize = 500 << 10;
 const MAX_FINDINGS_PER_CODE: usize = 50;
 
 /// A record and the number of its line.
-type Entry<'a> = (u32, Field<'a>);
+#[derive(Clone, Copy)]
+struct NumberedField<'a> {
+    line: u32,
+    field: Field<'a>,
+}
 
 /// The findings in line order, at most 50 of each code. A last one, [`Code::MoreFindings`], counts any left out.
 pub fn lint(bytes: &[u8]) -> Vec<Finding> {
@@ -46,7 +54,7 @@ pub(crate) fn lint_up_to(bytes: &[u8], per_code: usize) -> LintReport {
     let is_html = check_html(&source, &mut findings);
     check_size(&source, &mut findings);
 
-    let mut entries: Vec<Entry<'_>> = Vec::new();
+    let mut fields: Vec<NumberedField<'_>> = Vec::new();
     let mut in_group = false;
     for line in source.lines() {
         match line.field() {
@@ -58,7 +66,7 @@ pub(crate) fn lint_up_to(bytes: &[u8], per_code: usize) -> LintReport {
                     values::check(line.number, &field, in_group, &mut findings);
                     google::check_line(&line, &field, &mut findings);
                 }
-                entries.push((line.number, field));
+                fields.push(NumberedField { line: line.number, field });
             }
             None if is_html => {}
             None => keys::check_ignored(&line, &mut findings),
@@ -67,8 +75,10 @@ pub(crate) fn lint_up_to(bytes: &[u8], per_code: usize) -> LintReport {
 
     let robots = Robots::parse(bytes);
     let groups = robots.groups();
-    traps::check(&entries, &robots, &groups, &mut findings);
-    outranked::check(&entries, &groups, &mut findings);
+    let sections = sections::sections(&fields);
+    delay_only_groups::check(&sections, &robots, &groups, &mut findings);
+    usage::check_named_groups(&sections, &robots, &groups, &mut findings);
+    shadowed_rules::check(&fields, &groups, &mut findings);
     google::check_index_pages(&robots, &groups, &mut findings);
     findings.finish()
 }

@@ -59,6 +59,8 @@ async fn a_list_never_makes_a_wider_override_than_it_states() {
     let shell = Shell::at(&service.url);
     for (row, cause) in [
         ("a.localhost,Deny", "header"),
+        ("a.localhost,train_ai", "header"),
+        ("Domäne;Pfad\na.localhost;/public", "header"),
         ("a.localhost;/public", "header"),
         ("https://a.localhost/page,b.localhost", "header"),
         (r#"{"host": "a.localhost", "ended_at": "2025-03-03T09:00:00Z"}"#, "ended"),
@@ -72,4 +74,28 @@ async fn a_list_never_makes_a_wider_override_than_it_states() {
     let list = "Host,Subdomains,delay_ms\na.localhost,TRUE,60000";
     shell.pipe(list, "override add delay --delay 1s -f - -n x").await.text(0);
     assert_has!(shell.run("override list --json").await.json(0), [{"delay_ms": 60_000, "subdomains": true}]);
+}
+
+#[tokio::test]
+async fn a_purpose_and_a_rate_come_from_options_or_from_columns() {
+    let service = Service::start(&[]).await;
+    let shell = Shell::at(&service.url);
+    shell
+        .pipe("host,purpose\na.localhost,\nb.localhost,AI-use", "override add deny --purpose train_ai -f - -n x")
+        .await
+        .text(0);
+    let rates = "host;Per second;Concurrency\nc.localhost;;\nd.localhost;0.5;2";
+    shell.pipe(rates, "override add rate --per-second 20 --concurrency 4 -f - -n x").await.text(0);
+    assert_has!(shell.run("override list --json").await.json(0), [
+        {"host": "d.localhost", "per_second": 0.5, "concurrency": 2},
+        {"host": "c.localhost", "per_second": 20.0, "concurrency": 4},
+        {"host": "b.localhost", "purpose": "ai_use"},
+        {"host": "a.localhost", "purpose": "train_ai"},
+    ]);
+    let table = shell.run("override list").await;
+    assert!(
+        table.text(0).contains("rate 20/s, 4 at once") && table.out.contains("+subdomains to train_ai"),
+        "{table:?}"
+    );
+    shell.pipe("host,purpose\ne.localhost,ads", "override add deny -f - -n x").await.says(2, "stdin:2: purpose");
 }

@@ -36,6 +36,19 @@ async fn lint_fetches_the_named_site_but_follows_it_to_no_other_private_address(
 }
 
 #[tokio::test]
+async fn lint_trusts_the_certificate_authorities_of_the_service() {
+    let own = rcgen::generate_simple_self_signed(["secure.localhost".to_owned()]).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let config = config.with_single_cert(vec![own.cert.der().clone()], own.signing_key.into()).unwrap();
+    let site = Site::at("127.0.0.1", Some(std::sync::Arc::new(config).into()));
+    let (shell, lint) = (Shell::offline(), format!("lint https://secure.localhost:{}", site.serve(TYPO).port));
+    shell.run(&lint).await.says(2, "certificate");
+    shell.write("ca.pem", own.cert.pem());
+    assert!(shell.with("ROBOTSD_CA_FILE", "ca.pem").run(&lint).await.text(1).contains("[typo]"));
+}
+
+#[tokio::test]
 async fn generate_writes_the_same_file_from_options_as_the_service_does_from_a_spec() {
     let spec = serde_json::json!({
         "groups": [
@@ -51,7 +64,7 @@ async fn generate_writes_the_same_file_from_options_as_the_service_does_from_a_s
         --block ai_training --refuse train_ai --welcome search --sitemap http://a.localhost/s.xml";
     assert_eq!(shell.run(options).await.text(0), expected);
     assert_eq!(shell.pipe(utf16(&spec.to_string()), "generate").await.text(0), expected);
-    assert!(shell.run("generate --disallow /a\u{202e}").await.text(0).contains("/a%E2%80%AE\n"));
+    shell.run("generate --disallow /a\u{202e}").await.says(2, "an invisible character");
     shell.run("generate --disallow /a#b").await.says(2, "--disallow: `#` would start a comment");
     shell.pipe(r#"{"groups": [{"agents": "*"}]}"#, "generate").await.says(2, "groups[0].agents");
 }

@@ -139,6 +139,19 @@ async fn an_index_is_walked_once_by_the_rules_and_pace_of_a_file() {
 }
 
 #[tokio::test]
+async fn an_index_is_walked_with_permits_from_the_service() {
+    let (site, service) = (site_with_index(PACED), Service::start(&[]).await);
+    let shell = Shell::at(&service.url);
+    assert_walks_politely(&shell, "check", &site).await;
+
+    site.serve_at("/busy.xml", Reply::new(429, "").header("Retry-After", "3600"));
+    shell.run(&format!("check --sitemap {}", site.url("/busy.xml"))).await.says(2, "answers 429");
+    let hits = site.hits();
+    shell.run(&format!("check --sitemap {}", site.url("/index.xml"))).await.says(2, "paced");
+    assert_eq!(site.hits(), hits);
+}
+
+#[tokio::test]
 async fn the_children_of_an_index_reach_no_private_address_that_the_user_did_not_name() {
     let (shell, site, other) = (Shell::offline(), Site::new(""), Site::at("127.0.0.2", None));
     shell.write("robots.txt", PACED);

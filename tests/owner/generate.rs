@@ -59,6 +59,10 @@ fn a_refusal_names_the_field_and_the_cause() {
         (json!({"agents": ["B"], "disallow": ["/%%341"]}), "disallow[0]", "%25"),
         (json!({"agents": ["B"], "allow": ["/a"], "disallow": ["/a"]}), "disallow[0]", "never decides"),
         (json!({"agents": ["B"], "crawl_delay_ms": u64::MAX}), "crawl_delay_ms", "a year"),
+        (json!({"agents": ["B"], "disallow": ["/a, /b"]}), "disallow[0]", "several"),
+        (json!({"agents": ["B"], "disallow": ["/a,/b"]}), "disallow[0]", "several"),
+        (json!({"agents": ["B"], "allow": ["/a *.pdf"]}), "allow[0]", "several"),
+        (json!({"agents": ["B"], "disallow": ["/admin\\"]}), "disallow[0]", "backslash"),
         (json!({"agents": []}), "agents", "empty"),
         (json!({"agents": [" "]}), "agents[0]", "empty"),
         (json!({"agents": ["B\r"]}), "agents[0]", "newline"),
@@ -71,6 +75,10 @@ fn a_refusal_names_the_field_and_the_cause() {
         let error = from_json(json!({"groups": [{"agents": ["OneBot"]}, group]})).unwrap_err();
         assert_eq!(error.field, format!("groups[1].{field}"));
         assert!(error.cause.contains(cause), "{error}");
+    }
+    for separator in [" ", ",", ", ", ";", ""] {
+        let two = ["https://example.com/a.xml", "https://example.com/b.xml"].join(separator);
+        assert!(from_json(json!({"sitemaps": [two]})).unwrap_err().cause.contains("several"));
     }
     for sitemap in ["/sitemap.xml", "https://example.com/a\nb", "ftp://example.com/a", "https://a:b@example.com/"] {
         assert_eq!(from_json(json!({"sitemaps": [sitemap]})).unwrap_err().field, "sitemaps[0]");

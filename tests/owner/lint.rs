@@ -13,8 +13,8 @@ fn codes(file: impl AsRef<[u8]>) -> Vec<(u32, Code)> {
 fn a_clean_file_has_no_findings() {
     let file = "# Hello\nuser-agent : *\nCrawl-delay: 0.5\nContent-Signal: ai-train=no\nAllow: /\nAllow: /a/b$ # why\n\
         Disallow: /a\nDisallow: *.pdf$\nDisallow: /caf%C3%A9\nDisallow: /café\nDisallow: /wiki/Sitemap:All\n\n\
-        User-agent: MJ12bot\nUser-agent: Offline Explorer\nUser-agent: Googlebot/2.1\nDisallow: /a\n\n\
-        User-agent: FreeBot\nCrawl-delay: 5\nDisallow:\n\nSitemap: https://example.com/sitemap.xml";
+        User-agent: MJ12bot\nUser-agent: Offline Explorer\nUser-agent: Googlebot/2.1\nContent-Usage: train-ai=n\nDisallow: /a\n\n\
+        User-agent: FreeBot\nContent-Signal: ai-train=yes\nCrawl-delay: 5\nDisallow:\n\nSitemap: https://example.com/sitemap.xml";
     assert_eq!(lint(file.as_bytes()), []);
     assert_eq!(codes(""), []);
 }
@@ -58,6 +58,17 @@ fn each_faulty_line_gets_its_code() {
         ("Allow: .css", PathWithoutSlash),
         ("Disallow: https://example.com/a", AbsoluteUrl),
         ("Disallow: /a /b", SpaceInPath),
+        ("Disallow: /a,/b", SeveralValues),
+        ("Sitemap: https://example.com/a.xml, b.xml", SeveralValues),
+        ("Sitemap: https://example.com/a.xml\u{200B}", StrayCharacter),
+        ("User-agent: Owl\u{200B}Bot", UnreadableAgent),
+        ("Content-Usage: train-ai=no", UnreadableUsage),
+        ("Content-Usage: Train-AI=n", UnreadableUsage),
+        ("Content-Usage: train-ai=n; search=n", UnreadableUsage),
+        ("Content-Usage: /a train-ai=n search=y", UnreadableUsage),
+        ("Content-Signal: search=yes, train-ai=no", UnreadableUsage),
+        ("Content-Signal: search=yes, ai-training=no", UnreadableUsage),
+        ("Content-Signal: ai-train", UnreadableUsage),
         ("Crawl-delay: soon", UnreadableDelay),
         ("Crawl-delay: -1", UnreadableDelay),
         ("Request-rate: 10", UnreadableDelay),
@@ -77,6 +88,48 @@ fn each_faulty_line_gets_its_code() {
     assert_eq!(codes("Disallow: /a\nCrawl-delay: 1\n"), [(1, RuleOutsideGroup), (2, DelayOutsideGroup)]);
     assert_eq!(codes(b"User-agent: *\nDisallow: /caf\xE9\n"), [(2, GoogleDiffers)]);
     assert_eq!(codes(format!("User-agent: *\nDisallow: /{}\n", "a".repeat(17_000))), [(2, GoogleDiffers)]);
+}
+
+#[test]
+fn the_fix_for_a_dead_path_is_a_rule_that_works() {
+    let cases = [
+        ("\\admin\\", "/admin/x"),
+        ("/\\admin\\", "/admin/x"),
+        ("/*\\.pdf$", "/a.pdf"),
+        ("/admin\u{200B}", "/admin"),
+        ("\u{FEFF}/ad\u{AD}min", "/admin"),
+        ("\"/admin\"", "/admin"),
+        ("^/admin", "/admin"),
+        ("./admin", "/admin"),
+        ("／admin", "/admin"),
+        ("www.example.com/admin", "/admin"),
+        ("index.php/admin", "/index.php/admin"),
+        ("my files", "/my%20files"),
+        (".pdf", "/a.pdf"),
+    ];
+    for (written, path) in cases {
+        let findings = lint(format!("User-agent: *\nDisallow: {written}\n").as_bytes());
+        let meant = findings[0].fix.as_ref().unwrap().split('`').nth(1).unwrap();
+        let fixed = format!("User-agent: *\nDisallow: {meant}\n");
+        assert!(codes(&fixed).is_empty() && !allows(&fixed, "AnyBot", path), "{written} became {meant}");
+    }
+    assert_eq!(codes("User-agent: *\nDisallow: /می\u{200C}شود\nDisallow: /हिन्दी\nDisallow: /a,b;c"), []);
+}
+
+#[test]
+fn a_refusal_that_does_not_reach_a_named_crawler_is_reported() {
+    let of = |group: &str| codes(format!("User-agent: *\nContent-Signal: ai-train=no\nDisallow: /a\n\n{group}\n"));
+    assert_eq!(of("User-agent: GPTBot\nDisallow: /a"), [(5, GroupDropsUsage)]);
+    assert_eq!(of("User-agent: GPTBot\nContent-Signal: search=yes\nDisallow:"), [(5, GroupDropsUsage)]);
+    assert_eq!(of("User-agent: GPTBot\nDisallow: /\nAllow: /b"), [(5, GroupDropsUsage)]);
+    assert_eq!(of("User-agent: A\nContent-Usage: train-ai=n\nUser-agent: B\nDisallow:"), [(7, GroupDropsUsage)]);
+    assert_eq!(of("User-agent: GPTBot\nDisallow: /"), [], "it may fetch nothing");
+    assert_eq!(of("User-agent: GPTBot\nContent-Usage: train-ai=y\nDisallow:"), [], "it is an exception");
+    assert_eq!(of("User-agent: A\nDisallow:\n\nUser-agent: a\nContent-Signal: ai-train=no"), []);
+
+    let above = "Content-Signal: ai-train=no\n\nUser-agent: GPTBot\nAllow: /\n";
+    assert_eq!(codes(above), [(1, UsageOutsideGroup), (3, GroupDropsUsage)]);
+    assert_eq!(codes("User-agent: *\nContent-Signal: search=yes, other=yes\nContent-Usage: /open/\n"), []);
 }
 
 #[test]

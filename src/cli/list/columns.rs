@@ -5,6 +5,8 @@ use clap::ValueEnum;
 
 use super::ListArgs;
 use super::kind::{ListField, ListKind, may_be_address};
+use crate::cli::values;
+use crate::formats::usage::Purpose;
 use crate::model::overrides::Action;
 
 /// The value of one `--column`.
@@ -104,7 +106,11 @@ fn by_last_word(headings: &[String], field: ListField) -> Option<usize> {
 
 /// Refuses a cell beside a host that may be meant to narrow or change the override, and would be ignored.
 pub fn ensure_is_remark(cell: &str) -> anyhow::Result<()> {
-    let is_setting = cell.contains('/') || Action::from_str(cell, true).is_ok() || ListKind::Hosts.is_key(cell);
-    ensure!(!is_setting, "the line also has a path, URL, host or action; add a header such as host,path,action");
+    let is_keyword = values::variant::<Action>(cell).is_ok() || values::variant::<Purpose>(cell).is_ok();
+    let is_setting = is_keyword || cell.contains('/') || ListKind::Hosts.is_key(cell);
+    ensure!(
+        !is_setting,
+        "the line also has a path, URL, host, action or purpose; add a header such as host,path,action"
+    );
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::lines::{Field, Line, Source};
 use super::rules::{Directive, RuleSetBuilder};
 use super::timing::{self, Rate};
-use super::{AgentBlock, Key, Robots, StoredName, StoredRecord, agent};
+use super::{AgentBlock, Key, NextAgentLine, Robots, StoredName, StoredRecord, agent};
 use crate::base::simd::{self, PaddedSlice};
 
 pub(super) fn parse(source: &Source<'_>) -> Robots {
@@ -19,14 +19,6 @@ pub(super) fn parse(source: &Source<'_>) -> Robots {
         parser.line(line);
     }
     parser.finish(source.truncated())
-}
-
-/// What the next User-agent line does. A rule ends a group (RFC 9309 2.2.1); a delay or the like ends only a block.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum NextAgentLine {
-    JoinsBlock,
-    StartsBlock,
-    StartsGroup,
 }
 
 struct RobotsBuilder {
@@ -50,14 +42,14 @@ impl RobotsBuilder {
             block: AgentBlock::default(),
             records: Vec::with_capacity(16),
             reread_bytes: 0,
-            next: NextAgentLine::StartsGroup,
+            next: NextAgentLine::default(),
         }
     }
 
     #[inline(always)]
     fn literal_rule(&mut self, line: u32, directive: Directive, path: PaddedSlice<'_>) {
         self.rules.add_literal(line, directive, path);
-        self.next = NextAgentLine::StartsGroup;
+        self.next = self.next.after(Key::Disallow);
     }
 
     #[inline]
@@ -67,11 +59,11 @@ impl RobotsBuilder {
             Key::Disallow | Key::Allow => {
                 let directive = if key == Key::Allow { Directive::Allow } else { Directive::Disallow };
                 self.rules.add(line.number, directive, value);
-                self.next = NextAgentLine::StartsGroup;
             }
             Key::UserAgent => self.user_agent(value),
             key => self.record(line.number, key, value),
         }
+        self.next = self.next.after(key);
     }
 
     fn user_agent(&mut self, value: &[u8]) {
@@ -81,7 +73,6 @@ impl RobotsBuilder {
             let records = self.block.records.end..self.block.records.end;
             self.blocks.push(self.block.clone());
             self.block = AgentBlock { group, records, ..AgentBlock::default() };
-            self.next = NextAgentLine::JoinsBlock;
         }
         for name in agent::names_in(value) {
             let text = self.keep(name);
@@ -93,9 +84,6 @@ impl RobotsBuilder {
         let text = self.keep(value);
         self.records.push(StoredRecord { line, key, text });
         self.block.records.end += 1;
-        if !matches!(key, Key::Sitemap | Key::Host | Key::CleanParam) {
-            self.next = self.next.max(NextAgentLine::StartsBlock);
-        }
         match key {
             Key::CrawlDelay => self.block.delay = self.block.delay.max(timing::crawl_delay(value)),
             Key::RequestRate => match Rate::parse(value) {

@@ -121,6 +121,11 @@ impl Pattern {
         escape::ascii(&self.text)
     }
 
+    /// Whether the text of one pattern looks like a list, such as `/a, /b`.
+    pub(crate) fn looks_like_several(text: &str) -> bool {
+        [", ", "; ", " /", " *", ",/", ";/", "|/"].iter().any(|separator| text.contains(separator))
+    }
+
     /// Whether it matches every path, as `/`, `*` and `/*$` do.
     pub fn matches_all(&self) -> bool {
         let text = self.as_str();

@@ -138,7 +138,7 @@ fn pattern(text: &str) -> Result<String, &'static str> {
     if text.len() > MAX_TEXT_BYTES || text.contains('#') || text.contains(char::is_control) {
         return Err("it must be at most 2048 bytes, without # or control characters");
     }
-    if [" /", ",/", " *"].iter().any(|separator| text.contains(separator)) {
+    if Pattern::looks_like_several(text) {
         return Err("it looks like several paths; make one override for each");
     }
     Pattern::parse(text.as_bytes()).map(|pattern| pattern.as_str().to_owned()).ok_or("it must start with / or *")

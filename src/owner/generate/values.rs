@@ -4,7 +4,7 @@ use crate::base::quote::excerpt;
 use crate::formats::robots::timing::MAX_DELAY;
 use crate::formats::robots::{Agent, Pattern, names_in};
 use crate::formats::url::{MAX_URL_BYTES, Target};
-use crate::owner::lint::portable_path;
+use crate::owner::lint::{looks_like_several_urls, portable_path};
 
 /// The text without spaces around it, if it stays one value on one line.
 fn one_value(text: &str) -> Result<&str, String> {
@@ -36,6 +36,9 @@ pub(super) fn path(text: &str) -> Result<String, String> {
     let Some(meant) = Pattern::parse(path.as_bytes()) else {
         return Err(format!("`{}` does not start with `/` or `*`; give a path, such as /cart", excerpt(path)));
     };
+    if Pattern::looks_like_several(path) {
+        return Err(format!("`{}` looks like several paths; give each by itself", excerpt(path)));
+    }
     let written = portable_path(path.as_bytes());
     match Pattern::parse(&written) == Some(meant) {
         true => Ok(String::from_utf8_lossy(&written).into_owned()),
@@ -45,6 +48,9 @@ pub(super) fn path(text: &str) -> Result<String, String> {
 
 pub(super) fn sitemap(text: &str) -> Result<String, String> {
     let text = one_value(text)?;
+    if looks_like_several_urls(text) {
+        return Err(format!("`{}` looks like several URLs; give each by itself", excerpt(text)));
+    }
     Target::parse(text).map_err(|error| error.to_string())?;
     let url = url::Url::parse(text).map_err(|error| error.to_string())?;
     match url.username().is_empty() && url.password().is_none() {

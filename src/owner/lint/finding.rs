@@ -40,6 +40,12 @@ pub enum Code {
     UnreadableAgent,
     /// A delay, rate or visit time cannot be read.
     UnreadableDelay,
+    /// A Content-Usage or Content-Signal line, or a part of it, cannot be read.
+    UnreadableUsage,
+    /// An agent with a group of its own is not bound by a refusal that is stated for `*`.
+    GroupDropsUsage,
+    /// A Content-Usage or Content-Signal line stands above the first User-agent line.
+    UsageOutsideGroup,
     /// A key is misspelled.
     Typo,
     /// No colon follows a key.
@@ -56,6 +62,10 @@ pub enum Code {
     AbsoluteUrl,
     /// A path holds a blank.
     SpaceInPath,
+    /// A path or URL holds a backslash, a quotation mark or an invisible character.
+    StrayCharacter,
+    /// A line lists several paths or sitemaps.
+    SeveralValues,
     /// A sitemap is not an absolute URL.
     RelativeSitemap,
     /// A rule never decides, and the opposite holds for its URLs.
@@ -75,9 +85,10 @@ impl Code {
         use Code::*;
         match self {
             DelayDropsRules | GroupsMerge | Html | TooLarge | RuleOutsideGroup | JoinedLines | UnreadableAgent
-            | UnreadableDelay => Severity::Error,
+            | UnreadableDelay | UnreadableUsage | GroupDropsUsage => Severity::Error,
             Typo | MissingColon | Litter | UnreadableLine | DelayOutsideGroup | PathWithoutSlash | AbsoluteUrl
-            | SpaceInPath | RelativeSitemap | OverriddenRule | GoogleDiffers => Severity::Warning,
+            | SpaceInPath | StrayCharacter | SeveralValues | UsageOutsideGroup | RelativeSitemap | OverriddenRule
+            | GoogleDiffers => Severity::Warning,
             RedundantRule | UnknownKey | MoreFindings => Severity::Info,
         }
     }
@@ -140,8 +151,13 @@ impl Findings {
         let count = self.counts.entry(code).or_default();
         *count += 1;
         if *count <= self.per_code {
-            let (message, fix) = (message.into(), Some(fix.into()));
-            self.kept.push(Finding { line, severity: code.severity(), code, message, fix });
+            self.kept.push(Finding {
+                line,
+                severity: code.severity(),
+                code,
+                message: message.into(),
+                fix: Some(fix.into()),
+            });
         }
     }
 

@@ -1,13 +1,14 @@
 //! The value of one record, and whether the record stands in a group.
 
-use super::{Code, Findings, portable_path};
+use super::{Code, Findings, paths, usage};
 use crate::base::quote::excerpt;
 use crate::formats::robots::lines::{Field, is_absolute_url};
 use crate::formats::robots::timing::{self, Rate, Window};
 use crate::formats::robots::{Key, names_in};
 
 pub(super) fn check(line: u32, field: &Field<'_>, in_group: bool, findings: &mut Findings) {
-    let (name, value) = (field.key.name(), field.value);
+    let name = field.key.name();
+    let value = field.value;
     if let Some(second) = second_key(value) {
         let message = format!("a line holds one record, so `{second}:` is read as part of the `{name}` value");
         return findings.add(line, Code::JoinedLines, message, format!("start a new line before `{second}:`"));
@@ -20,17 +21,10 @@ pub(super) fn check(line: u32, field: &Field<'_>, in_group: bool, findings: &mut
             format!("no User-agent line stands above this `{name}`, so every crawler ignores it"),
             "put `User-agent: *` above it",
         ),
-        Key::Allow | Key::Disallow => check_path(line, field, findings),
+        Key::Allow | Key::Disallow => paths::check(line, field, findings),
         Key::CrawlDelay | Key::RequestRate | Key::VisitTime => check_timing(line, field, in_group, findings),
-        Key::Sitemap if !is_absolute_url(value) => findings.add(
-            line,
-            Code::RelativeSitemap,
-            match value {
-                [] => "the sitemap's URL is missing".to_owned(),
-                _ => format!("`{}` is not an absolute URL, which Google requires of a sitemap", excerpt(value)),
-            },
-            "give the whole URL, such as `https://example.com/sitemap.xml`",
-        ),
+        Key::Sitemap => check_sitemap(line, value, findings),
+        Key::ContentUsage | Key::ContentSignal => usage::check_line(line, field, in_group, findings),
         _ => {}
     }
 }
@@ -53,47 +47,51 @@ fn check_agent(line: u32, value: &[u8], findings: &mut Findings) {
         "this User-agent line names no crawler".to_owned()
     } else if let Some(name) = names_in(value).find(|name| name.len() > 1 && name.contains(&b'*')) {
         format!("`*` is no wildcard inside a name, so `{}` matches no crawler", excerpt(name))
+    } else if let Some(name) = names_in(value).map(String::from_utf8_lossy).find(|name| paths::visible(name) != *name) {
+        format!("`{}` has an invisible character, so it matches no crawler", excerpt(&*name))
     } else {
         return;
     };
     findings.add(line, Code::UnreadableAgent, message, "give one crawler's name, or `*` alone for all of them");
 }
 
-fn check_path(line: u32, field: &Field<'_>, findings: &mut Findings) {
-    let value = field.value;
-    let effect = |ours: &str| match field.key {
-        Key::Allow => "the rule is ignored".to_owned(),
-        _ => format!("Google ignores the rule, and robotsd {ours}"),
-    };
-    match value {
-        [] => {}
-        [b'/' | b'*', ..] if !value.iter().any(u8::is_ascii_whitespace) => {}
-        [b'/' | b'*', ..] => findings.add(
+fn check_sitemap(line: u32, value: &[u8], findings: &mut Findings) {
+    let text = String::from_utf8_lossy(value);
+    if !is_absolute_url(value) {
+        let message = match value {
+            [] => "the sitemap's URL is missing".to_owned(),
+            _ => format!("`{}` is not an absolute URL, which Google requires of a sitemap", excerpt(value)),
+        };
+        findings.add(
             line,
-            Code::SpaceInPath,
-            format!("`{}` is read as one path with a blank in it, which Google never matches", excerpt(value)),
-            format!("give each path its own line, or write `{}` if it is one", excerpt(portable_path(value))),
-        ),
-        _ if is_absolute_url(value) => findings.add(
-            line,
-            Code::AbsoluteUrl,
-            format!("a rule takes a path, not a URL; {}", effect("applies its path, if any, on that origin alone")),
-            "leave out the scheme and the host",
-        ),
-        _ => {
-            let shown = excerpt(value);
-            let message = format!("`{shown}` does not start with `/`; {}", effect(&format!("reads `/{shown}`")));
-            let fix = match value {
-                [b'.' | b'?' | b'&', ..] => format!("write `/*{shown}` to match it anywhere"),
-                _ => format!("write `/{shown}`"),
-            };
-            findings.add(line, Code::PathWithoutSlash, message, fix);
-        }
+            Code::RelativeSitemap,
+            message,
+            "give the whole URL, such as `https://example.com/sitemap.xml`",
+        );
+    } else if looks_like_several_urls(&text) {
+        let message = format!("`{}` is read as one URL", excerpt(value));
+        findings.add(line, Code::SeveralValues, message, "give each sitemap its own line");
+    } else if paths::visible(&text) != text {
+        let message = format!("`{}` has an invisible character, so it is the URL of another file", excerpt(value));
+        findings.add(line, Code::StrayCharacter, message, "type the URL anew");
     }
 }
 
+/// Whether the URL of one sitemap looks like a list of them.
+pub(crate) fn looks_like_several_urls(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let is_separator = |mark: char| matches!(mark, ',' | ';' | '|' | ' ' | '\t');
+    let ends_file = |part: &str| part.ends_with(".xml") || part.ends_with(".gz");
+    let parts: Vec<&str> = text.split(is_separator).filter(|part| !part.is_empty()).collect();
+    let has_second = |[first, second]: &[&str; 2]| {
+        is_absolute_url(second.as_bytes()) || second.starts_with('/') || (ends_file(first) && ends_file(second))
+    };
+    parts.array_windows().any(has_second) || text.contains(".xmlhttp")
+}
+
 fn check_timing(line: u32, field: &Field<'_>, in_group: bool, findings: &mut Findings) {
-    let (name, value) = (field.key.name(), field.value);
+    let name = field.key.name();
+    let value = field.value;
     let (readable, form) = match field.key {
         Key::CrawlDelay => (timing::crawl_delay(value).is_some(), "a number of seconds, such as `10`"),
         Key::RequestRate => (Rate::parse(value).is_some(), "requests per period, such as `1/10s`"),

@@ -2,18 +2,18 @@
 
 use super::{AgentTraffic, LogReport};
 use crate::formats::robots::lines::Source;
-use crate::formats::robots::{Agent, AgentRules, Directive, Key, Robots, timing};
+use crate::formats::robots::{Agent, AgentRules, Directive, Key, NextAgentLine, Robots, timing};
 use crate::owner::directory::{self, Category};
-use crate::owner::generate::{Draft, Place, SpecError, values};
+use crate::owner::generate::{RobotsWriter, SpecError, SpecField, values};
 use crate::owner::lint::lint;
 
 /// A crawler without a delay is given one if it made this many requests in a second.
-const HAMMERING_PER_SECOND: u64 = 5;
+const TOO_MANY_PER_SECOND: u64 = 5;
 const SUGGESTED_SECONDS: &str = "1";
 /// The busiest offenders are the ones worth a group.
 const MAX_SUGGESTIONS: usize = 50;
 
-const PLACE: Place = Place::Field("suggestions");
+const SOURCE_FIELD: SpecField = SpecField::Top("suggestions");
 
 enum Remedy {
     Block,
@@ -32,58 +32,63 @@ impl LogReport {
     /// If the lines would pass 500 KiB.
     pub fn suggest(&self, robots_txt: &[u8]) -> Result<String, SpecError> {
         let robots = Robots::parse(robots_txt);
-        let mut draft = Draft::default();
+        let mut writer = RobotsWriter::default();
         let mut group_is_open = ends_in_open_group(robots_txt);
-        let mut room = MAX_SUGGESTIONS;
+        let mut written = 0;
         for traffic in &self.agents {
+            if written == MAX_SUGGESTIONS {
+                break;
+            }
             let known = directory::find(&traffic.agent);
             let token = known.map_or(&traffic.agent, |crawler| &crawler.token);
             let fallback = known.and_then(|crawler| crawler.fallback.as_ref());
             let Ok(agent) = Agent::parse(token).and_then(|agent| agent.with_fallbacks(fallback)) else { continue };
             let rules = robots.for_agent(&agent);
             let is_named = rules.name() == agent.name();
-            let Some(remedy) = remedy(traffic, token, is_named, &rules).filter(|_| room > 0) else { continue };
-            room -= 1;
+            let Some(remedy) = remedy(traffic, token, is_named, &rules) else { continue };
 
             // The file may lack a final newline.
-            if room + 1 == MAX_SUGGESTIONS {
-                draft.line("", PLACE)?;
+            if written == 0 {
+                writer.line("", SOURCE_FIELD)?;
             }
-            if !matches!(remedy, Remedy::Note(_)) && std::mem::take(&mut group_is_open) {
-                draft.line("# Ends the group above, which would otherwise merge with the next.", PLACE)?;
-                draft.end_group()?;
+            if group_is_open && !matches!(remedy, Remedy::Note(_)) {
+                group_is_open = false;
+                writer.line("# Ends the group above, which would otherwise merge with the next.", SOURCE_FIELD)?;
+                writer.end_group()?;
             }
-            write(&mut draft, traffic, token, &remedy, (!is_named).then_some(rules))?;
+            write(&mut writer, traffic, token, &remedy, (!is_named).then_some(rules))?;
+            written += 1;
         }
-        Ok(draft.into_text())
+        Ok(writer.into_text())
     }
 }
 
 fn remedy(traffic: &AgentTraffic, token: &str, is_named: bool, rules: &AgentRules<'_, '_>) -> Option<Remedy> {
     let has_delay = rules.records().any(|record| sets_delay(record.key, record.value));
-    let hammers = !has_delay && traffic.peak_per_second >= HAMMERING_PER_SECOND;
-    let strays = traffic.disallowed > 0;
+    let is_too_fast = !has_delay && traffic.peak_per_second >= TOO_MANY_PER_SECOND;
+    let broke_rules = traffic.disallowed > 0;
     let brings_visitors = directory::find(token)
         .is_some_and(|crawler| matches!(crawler.category, Category::SearchEngine | Category::Advertising));
     let remedy = if !is_safe_to_name(token, is_named) {
         Remedy::Note("A line with its name could reach other crawlers; limit it at the server.")
-    } else if strays && !is_named && !brings_visitors {
+    } else if broke_rules && !is_named && !brings_visitors {
         Remedy::Block
-    } else if hammers || (traffic.too_soon > 0 && !is_named) {
-        Remedy::Slow { add_delay: hammers }
+    } else if is_too_fast || (traffic.too_soon > 0 && !is_named) {
+        Remedy::Slow { add_delay: is_too_fast }
     } else if brings_visitors {
         Remedy::Note("Blocking it may cost visitors; check first that it is genuine.")
     } else {
         Remedy::Note("It ignores its own group; limit it at the server.")
     };
-    (strays || hammers || traffic.too_soon > 0).then_some(remedy)
+    (broke_rules || is_too_fast || traffic.too_soon > 0).then_some(remedy)
 }
 
 /// Anyone can put a name in a log. A group for `Foo Bar` would reach `Foo`, and one for `Googlebot2`, Googlebot.
 /// Some parsers take a group for `bot` to mean every crawler with that in its name.
 fn is_safe_to_name(token: &str, is_named: bool) -> bool {
     let is_one_word = token != "*" && !token.contains(' ');
-    let (lower, letters) = (token.to_lowercase(), token.split(|next: char| !next.is_ascii_alphabetic()).next());
+    let lower = token.to_lowercase();
+    let letters = token.split(|next: char| !next.is_ascii_alphabetic()).next();
     let is_like_another = || {
         letters.and_then(directory::find).is_some()
             || directory::search(Some(token), None).iter().any(|known| known.token.to_lowercase().contains(&lower))
@@ -102,7 +107,7 @@ fn sets_delay(key: Key, value: &[u8]) -> bool {
 
 /// Writes one suggestion. `inherited` is what the crawler obeys now and would lose by being named.
 fn write(
-    draft: &mut Draft,
+    writer: &mut RobotsWriter,
     traffic: &AgentTraffic,
     token: &str,
     remedy: &Remedy,
@@ -110,41 +115,41 @@ fn write(
 ) -> Result<(), SpecError> {
     let AgentTraffic { requests, disallowed, too_soon, peak_per_second: peak, .. } = traffic;
     let figures = format!("requests {requests}, disallowed {disallowed}, too soon {too_soon}, peak {peak} a second");
-    draft.line(&format!("# {token}: {figures}."), PLACE)?;
+    writer.line(&format!("# {token}: {figures}."), SOURCE_FIELD)?;
     match remedy {
         Remedy::Note(note) => {
-            draft.line(&format!("# {note}"), PLACE)?;
-            return draft.line("", PLACE);
+            writer.line(&format!("# {note}"), SOURCE_FIELD)?;
+            return writer.line("", SOURCE_FIELD);
         }
         Remedy::Block => {
-            draft.record(Key::UserAgent, token, PLACE)?;
-            draft.record(Key::Disallow, "/", PLACE)?;
+            writer.record(Key::UserAgent, token, SOURCE_FIELD)?;
+            writer.record(Key::Disallow, "/", SOURCE_FIELD)?;
         }
         Remedy::Slow { add_delay } => {
-            draft.record(Key::UserAgent, token, PLACE)?;
+            writer.record(Key::UserAgent, token, SOURCE_FIELD)?;
             if *add_delay {
-                draft.record(Key::CrawlDelay, SUGGESTED_SECONDS, PLACE)?;
+                writer.record(Key::CrawlDelay, SUGGESTED_SECONDS, SOURCE_FIELD)?;
             }
-            inherited.map_or(Ok(()), |rules| copy(draft, &rules))?;
+            inherited.map_or(Ok(()), |rules| copy(writer, &rules))?;
         }
     }
-    draft.end_group()
+    writer.end_group()
 }
 
-fn copy(draft: &mut Draft, rules: &AgentRules<'_, '_>) -> Result<(), SpecError> {
+fn copy(writer: &mut RobotsWriter, rules: &AgentRules<'_, '_>) -> Result<(), SpecError> {
     for record in rules.records().filter(|record| !matches!(record.key, Key::Sitemap | Key::Host | Key::CleanParam)) {
-        draft.record(record.key, &record.text().replace(char::is_control, " "), PLACE)?;
+        writer.record(record.key, &record.text().replace(char::is_control, " "), SOURCE_FIELD)?;
     }
     for rule in rules.rules() {
         let key = if rule.directive == Directive::Allow { Key::Allow } else { Key::Disallow };
-        draft.record(key, &format!("{}{}", rule.origin.unwrap_or_default(), rule.pattern), PLACE)?;
+        writer.record(key, &format!("{}{}", rule.origin.unwrap_or_default(), rule.pattern), SOURCE_FIELD)?;
     }
     Ok(())
 }
 
-/// Whether no rule follows the last User-agent line.
+/// Whether a User-agent line that is appended to the file would join its last group.
 fn ends_in_open_group(robots_txt: &[u8]) -> bool {
-    let source = Source::new(robots_txt, false);
-    let keys = source.lines().filter_map(|line| line.field()).map(|field| field.key);
-    keys.filter(|key| matches!(key, Key::UserAgent | Key::Allow | Key::Disallow)).last() == Some(Key::UserAgent)
+    let text = Source::new(robots_txt, false);
+    let keys = text.lines().filter_map(|line| line.field()).map(|field| field.key);
+    keys.fold(NextAgentLine::default(), NextAgentLine::after) != NextAgentLine::StartsGroup
 }

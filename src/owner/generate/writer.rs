@@ -10,22 +10,22 @@ use crate::owner::lint::{self, Code, PORTABLE_FILE_BYTES};
 
 /// A field of the spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Place {
-    Field(&'static str),
+pub(crate) enum SpecField {
+    Top(&'static str),
     Item(&'static str, usize),
     InGroup(usize, &'static str, Option<usize>),
 }
 
-impl Place {
+impl SpecField {
     pub fn error(self, cause: impl Into<String>) -> SpecError {
         SpecError { field: self.to_string(), cause: cause.into() }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SpecField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Field(field) => f.write_str(field),
+            Self::Top(field) => f.write_str(field),
             Self::Item(field, item) => write!(f, "{field}[{item}]"),
             Self::InGroup(group, field, None) => write!(f, "groups[{group}].{field}"),
             Self::InGroup(group, field, Some(item)) => write!(f, "groups[{group}].{field}[{item}]"),
@@ -34,29 +34,29 @@ impl fmt::Display for Place {
 }
 
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct RobotsWriter {
     text: String,
     /// One for each line.
-    places: Vec<Place>,
+    places: Vec<SpecField>,
     ends_in_rule: bool,
 }
 
-impl Draft {
-    pub fn record(&mut self, key: Key, value: &str, place: Place) -> Result<(), SpecError> {
+impl RobotsWriter {
+    pub fn record(&mut self, key: Key, value: &str, place: SpecField) -> Result<(), SpecError> {
         self.ends_in_rule = matches!(key, Key::Allow | Key::Disallow);
         self.line(format!("{}: {value}", key.name()).trim_end_matches(' '), place)
     }
 
     /// Only a rule keeps a group from merging with the next, so one without any gets an empty Disallow.
     pub fn end_group(&mut self) -> Result<(), SpecError> {
-        let place = self.places.last().copied().unwrap_or(Place::Field("groups"));
+        let place = self.places.last().copied().unwrap_or(SpecField::Top("groups"));
         if !self.ends_in_rule {
             self.record(Key::Disallow, "", place)?;
         }
         self.line("", place)
     }
 
-    pub fn line(&mut self, line: &str, place: Place) -> Result<(), SpecError> {
+    pub fn line(&mut self, line: &str, place: SpecField) -> Result<(), SpecError> {
         if self.text.len() + line.len() >= PORTABLE_FILE_BYTES {
             return Err(place.error("the file would pass 500 KiB, where crawlers stop reading; use fewer rules"));
         }
@@ -74,7 +74,7 @@ impl Draft {
     }
 
     /// The text without its redundant rules. Any other finding is the fault of the field that its line came from.
-    pub(super) fn proofread(mut self) -> Result<String, SpecError> {
+    pub(super) fn lint_output(mut self) -> Result<String, SpecError> {
         let places = std::mem::take(&mut self.places);
         let text = self.into_text();
         let mut redundant = HashSet::default();

@@ -1,31 +1,31 @@
 //! Rules that never decide, because a rule that ranks higher matches every URL that they match (RFC 9309 2.2.2).
 //!
-//! Such a rule is at least as long, so in practice it is the same pattern but for idle `*` and `$`. Rules are
-//! therefore hashed by their stem, and no two are compared otherwise.
+//! Such a rule is at least as long, so in practice it is the same pattern, but for a `*` or `$` that changes
+//! nothing. Rules are therefore hashed by their shortest spelling, which keeps the work linear.
 
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Code, Entry, Findings};
+use super::{Code, Findings, NumberedField};
 use crate::base::quote::excerpt;
 use crate::formats::robots::lines::Field;
 use crate::formats::robots::{Directive, Group, Rule};
 
-pub(super) fn check(entries: &[Entry<'_>], groups: &[Group<'_>], findings: &mut Findings) {
+pub(super) fn check(fields: &[NumberedField<'_>], groups: &[Group<'_>], findings: &mut Findings) {
     // Groups for the same agents are read as one, as when a CDN puts its own `*` group above the site's.
     let mut merged: HashMap<BTreeSet<String>, Vec<&Rule<'_>>> = HashMap::default();
     for group in groups {
         let agents = group.agents.iter().map(|name| name.to_ascii_lowercase()).collect();
         merged.entry(agents).or_default().extend(&group.rules);
     }
-    let mut pairs: Vec<_> = merged.values().flat_map(|rules| outranked(rules)).collect();
+    let mut pairs: Vec<_> = merged.values().flat_map(|rules| shadowed(rules)).collect();
     pairs.sort_by_key(|(loser, _)| loser.line);
     // Found once for each rule, since a long one may outrank all others.
-    let plain = merged.values().flatten().filter(|rule| field(entries, rule).value == rule.pattern.as_bytes());
+    let plain = merged.values().flatten().filter(|rule| field(fields, rule).value == rule.pattern.as_bytes());
     let plain: HashSet<u32> = plain.map(|rule| rule.line).collect();
     for (loser, winner) in pairs {
-        report(entries, loser, winner, plain.contains(&loser.line) && plain.contains(&winner.line), findings);
+        report(fields, loser, winner, plain.contains(&loser.line) && plain.contains(&winner.line), findings);
     }
 
     for rule in groups.iter().flat_map(|group| &group.rules) {
@@ -36,8 +36,8 @@ pub(super) fn check(entries: &[Entry<'_>], groups: &[Group<'_>], findings: &mut 
 }
 
 /// Each rule that never decides, and the one that does in its place.
-fn outranked<'r, 'f>(rules: &[&'r Rule<'f>]) -> Vec<(&'r Rule<'f>, &'r Rule<'f>)> {
-    let stems: Vec<String> = rules.iter().map(|rule| stem(&rule.pattern)).collect();
+fn shadowed<'r, 'f>(rules: &[&'r Rule<'f>]) -> Vec<(&'r Rule<'f>, &'r Rule<'f>)> {
+    let stems: Vec<String> = rules.iter().map(|rule| shortest_spelling(&rule.pattern)).collect();
     let mut best: HashMap<(Option<&str>, &str), &Rule<'_>> = HashMap::default();
     for (&rule, stem) in rules.iter().zip(&stems) {
         let kept = best.entry((rule.origin.as_deref(), stem)).or_insert(rule);
@@ -52,33 +52,29 @@ fn outranked<'r, 'f>(rules: &[&'r Rule<'f>]) -> Vec<(&'r Rule<'f>, &'r Rule<'f>)
 }
 
 /// The shortest pattern that matches the same URLs.
-fn stem(pattern: &str) -> String {
+fn shortest_spelling(pattern: &str) -> String {
     let mut characters: Vec<char> =
         pattern.strip_suffix("*$").unwrap_or(pattern).trim_end_matches('*').chars().collect();
     characters.dedup_by(|next, last| (*last, *next) == ('*', '*'));
     if characters.is_empty() { "/".to_owned() } else { characters.into_iter().collect() }
 }
 
-fn field<'f>(entries: &[Entry<'f>], rule: &Rule<'_>) -> Field<'f> {
-    entries[entries.partition_point(|(line, _)| *line < rule.line)].1
+fn field<'f>(fields: &[NumberedField<'f>], rule: &Rule<'_>) -> Field<'f> {
+    fields[fields.partition_point(|numbered| numbered.line < rule.line)].field
 }
 
 /// `are_plain` says that both are written as they are compared.
-fn report(entries: &[Entry<'_>], loser: &Rule<'_>, winner: &Rule<'_>, are_plain: bool, findings: &mut Findings) {
-    let field = |rule: &Rule<'_>| field(entries, rule);
+fn report(fields: &[NumberedField<'_>], loser: &Rule<'_>, winner: &Rule<'_>, are_plain: bool, findings: &mut Findings) {
+    let field = |rule: &Rule<'_>| field(fields, rule);
     let quote = |rule: &Rule<'_>| format!("`{}: {}`", field(rule).key.name(), excerpt(field(rule).value));
-    let (code, why, fix) = if loser.directive != winner.directive {
-        let why = match winner.pattern.len() > loser.pattern.len() {
-            true => "is longer, and the longest match wins",
-            false => "is as long, and Allow wins a tie",
-        };
-        (Code::OverriddenRule, why, "remove the one that is not meant")
+    let message =
+        |why: &str| format!("{} never decides: {} on line {} {why}", quote(loser), quote(winner), winner.line);
+    if loser.directive != winner.directive {
+        let is_longer = winner.pattern.len() > loser.pattern.len();
+        let why = if is_longer { "is longer, and the longest match wins" } else { "is as long, and Allow wins a tie" };
+        findings.add(loser.line, Code::OverriddenRule, message(why), "remove the one that is not meant");
     } else if field(loser).value == field(winner).value || are_plain {
-        (Code::RedundantRule, "already covers its URLs", "remove it")
-    } else {
-        // A second spelling of a path serves crawlers that compare it as written.
-        return;
-    };
-    let message = format!("{} never decides: {} on line {} {why}", quote(loser), quote(winner), winner.line);
-    findings.add(loser.line, code, message, fix);
+        // A second spelling of a path is not redundant: it serves the crawlers that compare paths as written.
+        findings.add(loser.line, Code::RedundantRule, message("already covers its URLs"), "remove it");
+    }
 }
