@@ -1,8 +1,8 @@
 //! Any bytes are a log that is audited or refused.
 #![no_main]
 
-use robotsd::owner::logs::{LogAudit};
-use robotsd::formats::robots::{Robots};
+use robotsd::formats::robots::Robots;
+use robotsd::owner::logs::LogAudit;
 
 const FILE: &[u8] = b"User-agent: *\nDisallow: /a\nCrawl-delay: 2\n";
 

@@ -23,7 +23,7 @@ use indicatif::ProgressBar;
 use url::Url;
 
 pub use kind::{ListField, ListKind, ListRow};
-pub use reader::{ListEvent, read_rows};
+pub use reader::{ListEvent, RowPlace, read_rows};
 
 use super::input::Input;
 use super::progress::Progress;

@@ -55,7 +55,7 @@ const UNTIMED: [&str; 11] = [
 ];
 
 /// Forms that give the start, or the end and the duration.
-const TIMED: [&str; 14] = [
+const TIMED: [&str; 15] = [
     r#"192.0.2.1 - - [03/Mar/2026:@END +0000] "GET @URI HTTP/1.1" 200 512 "-" "@UA" 87 @SECONDS [web] 0.000"#,
     r#"192.0.2.1 - - [03/Mar/2026:@END +0000] "GET @URI HTTP/1.1" 200 512 "-" "@UA" uct="0.000" rt=@SECONDS"#,
     r#"{"msec": "@EPOCH", "request_uri": "@URI", "body_bytes_sent": 512, "request_time": "@SECONDS", "http_user_agent": "@UA"}"#,
@@ -67,6 +67,7 @@ const TIMED: [&str; 14] = [
     "#Version: 1.0\n#Fields: date time x-edge-location sc-bytes cs-uri-stem cs(User-Agent) cs-uri-query time-taken\n2026-03-03\t@END\tFRA2\t512\t/caf%25C3%25A9\t@UA%\tsort=1\t@SECONDS",
     r#"h2 2026-03-03T@END.000Z app/lb/1 192.0.2.1:4000 192.0.2.9:80 0.000 @SECONDS 0.000 200 200 90 512 "GET https://a.localhost:443@URI HTTP/2.0" "@UA" - - arn "Root=1""#,
     r#"2026-03-03T@START000Z lb 192.0.2.1:4000 - -1 -1 -1 503 0 90 512 "GET http://a.localhost:80@URI HTTP/1.1" "@UA" - -"#,
+    r#"owner bucket [03/Mar/2026:@START +0000] 192.0.2.1 - id WEBSITE.GET.OBJECT key "GET @URI HTTP/1.1" 200 - 512 900 5 4 "-" "@UA" -"#,
     r#"[2026-03-03T@STARTZ] "GET @URI HTTP/1.1" 200 - 0 512 5 4 "192.0.2.1" "@UA" "id" "a.localhost" "192.0.2.9:80""#,
     r#"haproxy[7]: 192.0.2.1:4000 [03/Mar/2026:@START] www web/1 0/0/1/2/3 200 512 - - ---- 1/1/1/1/0 0/0 {@UA} "GET @URI HTTP/1.1""#,
     r#"{"date": "2026-03-03", "time": "@END", "sc-bytes": "512", "cs-uri-stem": "/caf%C3%A9", "cs-uri-query": "sort=1", "cs(User-Agent)": "@UA", "time-taken": "@SECONDS"}"#,

@@ -11,7 +11,8 @@ fn amended(file: &str, log: String) -> String {
 
 #[test]
 fn a_hammering_crawler_gets_a_delay_and_keeps_its_rules() {
-    let file = "User-agent: *\nContent-Signal: ai-train=no\nDisallow: /private\nUser-agent: OwnBot\nDisallow: /own";
+    let file = "User-agent: *\nContent-Signal: ai-train=no\nDisallow: /private\n\
+        User-agent: OwnBot\nContent-Signal: ai-train=yes\nDisallow: /own";
     let file = amended(file, (line(0, "/", "FastBot") + &line(0, "/", "OwnBot")).repeat(5));
     assert_eq!(["FastBot", "OwnBot", "AnyBot"].map(|agent| delay(&file, agent)), [Some(1000), Some(1000), None]);
     assert_eq!(["/private", "/own"].map(|path| allows(&file, "FastBot", path)), [false, true]);

@@ -20,7 +20,7 @@ enum Slot {
 }
 
 /// The formats in which every field has a fixed place.
-const LOAD_BALANCERS: [&[Slot]; 4] = {
+const FIXED_FORMATS: [&[Slot]; 5] = {
     use {LogField::*, Slot::*};
     const SCHEME: Slot = OneOf(&["http", "https", "h2", "grpcs", "ws", "wss"]);
     const NO_FLAGS: Slot = OneOf(&["-", "NR", "UH", "UF", "UO", "UC", "UT", "DC", "RL"]);
@@ -56,6 +56,24 @@ const LOAD_BALANCERS: [&[Slot]; 4] = {
             Any,
             Is(Bytes),
             Is(RequestLine),
+            Is(UserAgent),
+        ],
+        // Amazon S3
+        &[
+            Is(Start),
+            Any,
+            Any,
+            Any,
+            Any,
+            Any,
+            Is(RequestLine),
+            Status,
+            Any,
+            Is(Bytes),
+            Any,
+            Any,
+            Any,
+            Any,
             Is(UserAgent),
         ],
         // Envoy
@@ -115,7 +133,7 @@ pub(super) fn entry(line: &[u8]) -> Option<LogEntry<'_>> {
         tokens[at].is_quoted() && (has_protocol || tokens.get(at + 1).is_some_and(Token::is_status))
     };
     let request = (0..tokens.len()).find(is_request)?;
-    let by_table = LOAD_BALANCERS.iter().find_map(|slots| in_slots(slots, &tokens, request));
+    let by_table = FIXED_FORMATS.iter().find_map(|slots| in_slots(slots, &tokens, request));
     by_table.or_else(|| combined(&tokens, request))
 }
 
