@@ -41,6 +41,11 @@ impl Moment {
         if self <= now + 5 * SECOND { Ok(self) } else { Err(TimeError::Future) }
     }
 
+    /// The date in UTC, such as `2026-03-03`.
+    pub fn date(self) -> String {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX).strftime("%F").to_string()
+    }
+
     /// The time since midnight UTC.
     pub fn time_of_day(self) -> Millis {
         self.0.rem_euclid(DAY)

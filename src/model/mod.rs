@@ -11,6 +11,8 @@ pub(crate) mod lifetime;
 pub mod overrides;
 pub(crate) mod pace;
 pub(crate) mod permit;
+pub(crate) mod permit_record;
 pub mod record;
 pub mod resource;
+pub(crate) mod totals;
 pub mod trusted_time;

@@ -50,17 +50,18 @@ impl PermitRequest {
     }
 
     /// What goes on record if it is granted with this delay.
-    pub fn details(&self, caller: &Caller, key: Option<String>, delay: Millis) -> PermitDetails {
+    pub fn details(&self, caller: &Caller, key: Option<String>, delay: Millis, keeps_url: bool) -> PermitDetails {
         let overrides = &self.pacing.overrides;
         let longest_delay = overrides.narrow_delays.iter().chain(&overrides.host_delay).max_by_key(|set| set.delay);
         PermitDetails {
-            url: self.url(),
+            url: if keeps_url { self.url() } else { self.target.origin().to_owned() },
             agent: caller.agent.name().to_owned(),
             key,
             purpose: caller.purpose,
             fetch_id: self.allowed.fetch_id,
             override_id: self.allowed.override_id.or(longest_delay.map(|set| set.id)),
             delay,
+            is_for_totals_only: !keeps_url,
         }
     }
 

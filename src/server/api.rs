@@ -19,9 +19,11 @@ mod paces;
 mod pages;
 mod paging;
 mod parameters;
+mod permit_history;
 mod permits;
 mod problem;
 mod proxy;
+mod reports;
 mod response_budget;
 
 use std::rc::Rc;
@@ -95,6 +97,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(overrides::get_override).service(overrides::end_override);
     routes.service(fetches::list_fetches).service(fetches::get_fetch).service(fetches::get_fetch_body);
     routes.service(fetches::get_fetch_diff).service(fetches::export_fetches);
+    routes.service(permit_history::list_permits).service(permit_history::export_permits).service(reports::get_report);
     routes.service(changes::list_changes).service(audits::audit_visits);
     routes.service(owners::lint_robots).service(owners::generate_robots).service(owners::list_agents);
     routes.service(proxy::get_proxy).service(proxy::get_proxy_certificate);

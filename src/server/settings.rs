@@ -20,7 +20,7 @@ use crate::model::lifetime::LifetimePolicy;
 use crate::server::budgets::Budgets;
 use crate::server::keys::Keys;
 use crate::server::proxy::ProxySettings;
-use crate::service::{PaceBy, PaceConfig, ServiceConfig};
+use crate::service::{PaceBy, PaceConfig, PermitRetention, ServiceConfig};
 use crate::store::DatabaseUrl;
 
 /// What a 401 or 403 on robots.txt means.
@@ -116,6 +116,10 @@ pub struct Settings {
     #[arg(long, env = "ROBOTSD_RETENTION", default_value = "forever", value_parser = retention, value_name = "DURATION")]
     pub retention: Millis,
 
+    /// How long each permit is on record; off keeps only the daily totals
+    #[arg(long, env = "ROBOTSD_PERMIT_RETENTION", default_value = "30d", value_parser = permit_retention, value_name = "DURATION")]
+    permit_retention: PermitRetention,
+
     /// Comma-separated name:role:secret, where role is crawler or admin
     #[arg(long, env = "ROBOTSD_API_KEYS", hide_env_values = true, value_name = "KEYS")]
     pub api_keys: Option<String>,
@@ -204,6 +208,7 @@ impl Settings {
             lifetimes: self.lifetimes(),
             pacing: PaceConfig { default_delay: self.default_delay, pace_by: self.pace_by },
             retention: Some(self.retention).filter(|&retention| retention != FOREVER),
+            permit_retention: self.permit_retention,
             cache_bytes: self.cache_size,
             max_fetches: budgets.max_fetches,
             waiting_bytes: budgets.waiting_bytes,
@@ -239,6 +244,14 @@ fn retention(text: &str) -> Result<Millis, String> {
         return Err("m is ambiguous here; write min or months".into());
     }
     if matches!(text, "forever" | "") { Ok(FOREVER) } else { duration::<1, { 36_525 * DAY }>(text) }
+}
+
+fn permit_retention(text: &str) -> Result<PermitRetention, String> {
+    if text == "off" {
+        return Ok(PermitRetention::Off);
+    }
+    let length = retention(text).map_err(|cause| format!("{cause}, or write off or forever"))?;
+    Ok(if length == FOREVER { PermitRetention::Forever } else { PermitRetention::For(length) })
 }
 
 fn cache_size(text: &str) -> Result<u64, String> {

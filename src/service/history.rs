@@ -10,6 +10,7 @@ pub use diff::Diff;
 pub use export::{Export, Format, WHOLE_UNTIL_HEADER};
 pub use view::FetchView;
 
+use super::permit_history::check_order;
 use super::{Service, ServiceError};
 use crate::model::record::{FetchRecord, Version};
 use crate::store::Order;
@@ -67,11 +68,6 @@ impl Service {
         if let Some(since) = filter.since {
             since.not_after(self.clock.now()).map_err(|error| ServiceError::invalid("since", error))?;
         }
-        match (filter.since, filter.until) {
-            (Some(since), Some(until)) if until < since => {
-                Err(ServiceError::invalid("until", "it is before since; swap them"))
-            }
-            _ => Ok(()),
-        }
+        check_order(filter.since, filter.until)
     }
 }

@@ -13,7 +13,9 @@ mod overrides;
 mod pacer;
 mod paces;
 mod pages;
+pub mod permit_history;
 mod permits;
+mod recorder;
 mod slices;
 mod upkeep;
 mod waiting_memory;
@@ -33,6 +35,7 @@ pub use pacer::{PaceBy, PaceConfig};
 pub use paces::PaceView;
 pub use pages::{Page, PageResult};
 pub use permits::PermitOptions;
+pub use recorder::PermitRetention;
 
 use crate::base::clock::Clock;
 use crate::base::time::Millis;
@@ -44,6 +47,7 @@ use decider::Decider;
 use decision_metrics::DecisionMetrics;
 use follower::ChangeFollower;
 use pacer::Pacer;
+use recorder::Recorder;
 use waiting_memory::WaitingMemory;
 
 /// The operator's choices, and the budgets that the service keeps within.
@@ -52,6 +56,7 @@ pub struct ServiceConfig {
     pub pacing: PaceConfig,
     /// How long history is kept, unless that is for ever.
     pub retention: Option<Millis>,
+    pub permit_retention: PermitRetention,
     pub cache_bytes: u64,
     pub max_fetches: usize,
     /// Memory for large calls that wait for files.
@@ -64,6 +69,7 @@ pub struct Service {
     follower: Arc<ChangeFollower>,
     decider: Decider,
     pacer: Pacer,
+    recorder: Arc<Recorder>,
     decisions: DecisionMetrics,
     clock: Clock,
     is_writable: Arc<AtomicBool>,
@@ -93,7 +99,8 @@ impl Service {
         let waiting_memory = WaitingMemory::new(config.waiting_bytes, registry);
         Ok(Self {
             decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), waiting_memory),
-            pacer: Pacer::new(&store, config.pacing, registry),
+            pacer: Pacer::new(&store, config.pacing, config.permit_retention != PermitRetention::Off, registry),
+            recorder: Recorder::new(store.clone(), config.permit_retention),
             decisions: DecisionMetrics::new(registry),
             store,
             cache,
@@ -113,6 +120,8 @@ impl Service {
         tasks.spawn(upkeep::sweep(self.store.clone()));
         tasks.spawn(upkeep::watch_writes(self.store.clone(), self.is_writable.clone()));
         tasks.spawn(upkeep::watch_clock(self.store.clone(), self.clock.clone()));
+        tasks.spawn(self.recorder.clone().write_regularly());
+        tasks.spawn(self.recorder.clone().prune_regularly(self.clock.clone()));
         if let Some(retention) = self.retention {
             tasks.spawn(upkeep::prune(self.store.clone(), self.clock.clone(), retention));
         }
@@ -122,6 +131,7 @@ impl Service {
     /// Waits until the fetches in flight are recorded, then stops the tasks and closes the database.
     pub async fn shut_down(&self, background_tasks: JoinSet<()>) {
         self.cache.drain().await;
+        self.recorder.write_before_stopping().await;
         drop(background_tasks);
         self.store.close().await;
     }

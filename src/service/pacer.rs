@@ -38,16 +38,18 @@ pub struct PaceConfig {
 
 pub struct Pacer {
     config: PaceConfig,
+    /// Whether each permit goes on record with its URL.
+    keeps_urls: bool,
     group_commit: Arc<GroupCommit>,
     waiters: Arc<Waiters>,
     metrics: PaceMetrics,
 }
 
 impl Pacer {
-    pub fn new(store: &Store, config: PaceConfig, registry: &mut Registry) -> Self {
+    pub fn new(store: &Store, config: PaceConfig, keeps_urls: bool, registry: &mut Registry) -> Self {
         let waiters = Arc::new(Waiters::new());
         let group_commit = GroupCommit::start(store, waiters.clone());
-        Self { config, group_commit, waiters, metrics: PaceMetrics::new(registry) }
+        Self { config, keeps_urls, group_commit, waiters, metrics: PaceMetrics::new(registry) }
     }
 
     /// The rows of a host, given the widest domain above it that an override paces as one.

@@ -5,10 +5,12 @@ use std::time::Duration;
 use super::pacer::PermitCall;
 use super::{Service, ServiceError};
 use crate::base::time::Millis;
-use crate::model::decision::Unavailable;
+use crate::formats::url::Target;
+use crate::model::decision::{Unavailable, Verdict};
 use crate::model::judge::Caller;
 use crate::model::pace::{Release, ReleaseOutcome};
 use crate::model::permit::{Eligibility, PermitAnswer};
+use crate::model::totals::{TotalKey, TotalOutcome};
 
 /// How long a waiting call waits for a file that has expired or left the cache meanwhile. Past this it is `pending`.
 const RELOAD_WAIT: Duration = Duration::from_secs(1);
@@ -48,6 +50,7 @@ impl Service {
         }
         let answers = call.answer(judged);
         self.decisions.count(answers.iter().map(PermitAnswer::decision));
+        self.count_refusals(caller, urls, &answers, options.key.as_deref());
         Ok(answers)
     }
 
@@ -71,6 +74,23 @@ impl Service {
     /// Has every call that waits for a turn return, so that the service can stop.
     pub fn stop_waiting_for_turns(&self) {
         self.pacer.stop_waiting();
+    }
+
+    fn count_refusals(&self, caller: &Caller, urls: &[impl AsRef<str>], answers: &[PermitAnswer], key: Option<&str>) {
+        for (url, decision) in urls.iter().zip(answers.iter().map(PermitAnswer::decision)) {
+            if decision.verdict == Verdict::Deny
+                && let Ok(target) = Target::parse(url.as_ref())
+            {
+                let outcome = TotalOutcome::Refused(decision.reason);
+                self.recorder.count_refusal(TotalKey::new(
+                    target.host(),
+                    self.clock.now(),
+                    caller.agent.name(),
+                    key,
+                    outcome,
+                ));
+            }
+        }
     }
 
     /// A file or an override may have changed while the call waited.

@@ -77,5 +77,6 @@ async fn prune_once(store: &Store, clock: &Clock, retention: Millis) -> Result<(
     if now - certain > retention {
         return Ok(());
     }
-    store.prune(certain - retention).await
+    store.prune(certain - retention).await?;
+    store.prune_totals(certain - retention).await
 }

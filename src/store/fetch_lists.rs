@@ -119,7 +119,7 @@ fn page_text(by_file: bool, by_outcome: bool, order: Order, is_postgres: bool) -
 /// The files on record for a host, with and without `www.`.
 async fn files_of_host(tx: &mut Tx, host: &Host, kind: Option<FileKind>) -> sqlx::Result<Vec<Resource>> {
     let key = if tx.is_postgres() { r#"ltrim(resource, 'htps') COLLATE "C""# } else { "ltrim(resource, 'htps')" };
-    let bare = host.as_str().strip_prefix("www.").unwrap_or(host.as_str());
+    let bare = Host::without_www(host.as_str());
     let mut files = Vec::new();
     for name in [bare.to_owned(), format!("www.{bare}")] {
         // The three ranges hold the keys in which the name is followed by nothing, a path or a port. They leave out

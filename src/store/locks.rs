@@ -9,6 +9,7 @@ pub(super) enum Lock {
     Seal = 9310,
     Pruning = 9311,
     NewOverrides = 9312,
+    PermitRecords = 9320,
 }
 
 impl Tx {

@@ -22,6 +22,7 @@ mod overrides;
 mod owners;
 mod pacing;
 mod proxy;
+mod permit_records;
 mod purposes;
 mod releases;
 mod replicas;

@@ -64,6 +64,11 @@ impl Host {
         std::iter::successors(Some(host), move |host| Some(host.split_once('.').filter(|_| has_parents)?.1))
     }
 
+    /// A host in this spelling without a leading `www.`, unless that would leave a top-level domain.
+    pub fn without_www(host: &str) -> &str {
+        host.strip_prefix("www.").filter(|bare| bare.contains('.')).unwrap_or(host)
+    }
+
     /// The registrable domain of a host in this spelling. An IP address is its own.
     pub fn domain(host: &str) -> &str {
         if Self::is_address(host) { host } else { psl::domain_str(host).unwrap_or(host) }

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::AsNumber;
+use super::{AsNumber, is_default};
 use crate::base::time::{Millis, Moment};
 use crate::formats::usage::Purpose;
 
@@ -23,6 +23,9 @@ pub struct PermitDetails {
     /// The `allow` override that it rested on, or else the `rate` or `delay` override that paced it.
     pub override_id: Option<i64>,
     pub delay: Millis,
+    /// Permits are not being kept on record, so `url` is only the origin.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_for_totals_only: bool,
 }
 
 /// A permit's `Granted` comes before its one other event in the journal, since both are written under its host's lock.

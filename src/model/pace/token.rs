@@ -35,7 +35,7 @@ impl PaceKeys {
 
     /// The host's own row, which `www.` and the bare name have in common.
     pub fn own(&self) -> &str {
-        self.host.strip_prefix("www.").filter(|bare| bare.contains('.')).unwrap_or(&self.host)
+        Host::without_www(&self.host)
     }
 
     /// The row that holds the queue of waiters.

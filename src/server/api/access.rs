@@ -89,6 +89,22 @@ pub(super) fn key_name(request: &HttpRequest) -> Option<String> {
     key(keys, request.headers()).ok().map(|key| key.name.clone())
 }
 
+/// The key whose permits a request may read, given the one that it `asked` for. None stands for all keys.
+pub(super) fn readable_key(request: &HttpRequest, asked: Option<String>) -> Result<Option<String>, ApiError> {
+    if asked.as_ref().is_some_and(|name| name.contains(char::is_control)) {
+        return Err(ApiError::field("key", "give the name of an API key"));
+    }
+    let Access::Keys(keys) = access(request) else { return Ok(asked) };
+    let own = key(keys, request.headers())?;
+    if own.role != Role::Crawler {
+        return Ok(asked);
+    }
+    if asked.is_some_and(|name| name != own.name) {
+        return Err(ApiError::Forbidden("a key with the role crawler reads only its own permits"));
+    }
+    Ok(Some(own.name.clone()))
+}
+
 /// Proof that the caller may change things, with the name of its key.
 pub(super) struct Admin(pub Option<String>);
 

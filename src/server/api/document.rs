@@ -30,7 +30,7 @@ use super::{ApiError, Problem, access, problem};
         (name = "proxy", description = "Set up a client of the forward proxy."),
         (name = "operations", description = "Watch the service."),
     ),
-    components(schemas(Problem, crate::service::history::Format))
+    components(schemas(Problem, crate::model::totals::ReportBy, crate::service::history::Format))
 )]
 struct ApiDoc;
 

@@ -32,6 +32,11 @@ pub(super) fn agent(name: &str, fallbacks: impl IntoIterator<Item = impl AsRef<s
     agent.with_fallbacks(fallbacks).map_err(|error| ApiError::field("fallback", error))
 }
 
+/// An agent's name as records have it.
+pub(super) fn agent_name(text: &str) -> Result<String, ApiError> {
+    Ok(agent(text, [""; 0])?.name().to_owned())
+}
+
 pub(super) fn wait(wait_ms: Option<u64>) -> Result<Option<Duration>, ApiError> {
     wait_ms.map(|wait| duration("wait_ms", wait)).transpose()
 }

@@ -64,14 +64,9 @@ struct PaceList {
 pub(super) async fn list_paces(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: PacesQuery = parameters::read(&request)?;
     let limit = paging::limit(query.limit)?;
-    let after = query.cursor.unwrap_or_default();
-    if after.contains(char::is_control) {
-        return Err(ApiError::field("cursor", "it is damaged; pass next_cursor as it came"));
-    }
+    let after = paging::read_name(query.cursor.as_deref())?.unwrap_or_default();
     let mut items = service.list_paces(query.state, &after, limit + 1).await?;
-    let has_more = items.len() > limit;
-    items.truncate(limit);
-    let next_cursor = items.last().filter(|_| has_more).map(|last| last.host.clone());
+    let next_cursor = paging::after_name(&mut items, limit, |last| &last.host);
     Ok(json(&PaceList { items, next_cursor }))
 }
 

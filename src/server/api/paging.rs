@@ -31,7 +31,6 @@ impl Cursors {
             let ([first, second], []) = bytes.get(5..)?.as_chunks() else { return None };
             Some([*first, *second].map(i64::from_be_bytes)).filter(|&place| self.write(place) == cursor)
         };
-        let damaged = || ApiError::field("cursor", "it is damaged or from another list; pass next_cursor as it came");
         cursor.map(|cursor| read(cursor).ok_or_else(damaged)).transpose()
     }
 
@@ -41,4 +40,25 @@ impl Cursors {
         items.truncate(limit);
         items.last().map(|last| self.write(place(last)))
     }
+}
+
+/// Like [`Cursors::after`], for a list in the order of its items' names.
+pub(super) fn after_name<T>(items: &mut Vec<T>, limit: usize, name: impl Fn(&T) -> &str) -> Option<String> {
+    items.get(limit)?;
+    items.truncate(limit);
+    // The prefix keeps the cursor of an empty name from being empty.
+    items.last().map(|last| URL_SAFE_NO_PAD.encode(format!(">{}", name(last))))
+}
+
+/// The name in a cursor from [`after_name`].
+pub(super) fn read_name(cursor: Option<&str>) -> Result<Option<String>, ApiError> {
+    let read = |cursor: &str| {
+        let text = String::from_utf8(URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
+        text.strip_prefix('>').filter(|name| !name.contains(char::is_control)).map(str::to_owned)
+    };
+    cursor.map(|cursor| read(cursor).ok_or_else(damaged)).transpose()
+}
+
+fn damaged() -> ApiError {
+    ApiError::field("cursor", "it is damaged or from another list; pass next_cursor as it came")
 }

@@ -190,7 +190,12 @@ impl<'a> PermitCall<'a> {
             terms: turn.terms.clone(),
             lease: self.options.lease,
             delivery_time: turn.delivery_time,
-            details: request.details(self.caller, self.options.key.clone(), turn.terms.own_delay()),
+            details: request.details(
+                self.caller,
+                self.options.key.clone(),
+                turn.terms.own_delay(),
+                self.pacer.keeps_urls,
+            ),
             ticket,
         }
     }
