@@ -1,4 +1,4 @@
-//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `turns`, `history`.
+//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `turns`, `records`, `history`.
 //! It uses SQLite, or Postgres under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
@@ -12,6 +12,7 @@ mod cached;
 mod distance;
 mod history;
 mod peers;
+mod permit_records;
 mod permits;
 mod turns;
 mod uncached;
@@ -41,6 +42,9 @@ async fn main() {
         if support::Database::new().await.is_postgres() {
             turns::run().await;
         }
+    }
+    if load::is_wanted("records") {
+        permit_records::run().await;
     }
     if load::is_wanted("history") {
         history::run(samples).await;

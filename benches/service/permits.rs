@@ -2,6 +2,7 @@
 
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -48,7 +49,10 @@ pub async fn run() {
             let (taken, granted) = send_all(&service.url, &requests, CLIENTS, "\"permit\"").await;
             let rate = granted as f64 / taken.as_secs_f64();
             let ratio = plain.map(|plain| format!(", {:.2}x pgbench's {plain:.0}", rate / plain)).unwrap_or_default();
-            println!("permits in batches of {size}{route}: {rate:.0} granted a second{ratio}");
+            let began = Instant::now();
+            service.get("/v1/permits", &[]).await.json();
+            let indexed = granted as f64 / (taken + began.elapsed()).as_secs_f64();
+            println!("permits in batches of {size}{route}: {rate:.0} granted a second{ratio}; {indexed:.0} with their records indexed");
         }
     }
 }

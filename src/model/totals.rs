@@ -80,10 +80,6 @@ impl Totals {
         self.0.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// The amounts that change anything.
     pub fn into_changes(self) -> impl Iterator<Item = (TotalKey, Sums)> {
         self.0.into_iter().filter(|(_, sums)| *sums != Sums::default())
