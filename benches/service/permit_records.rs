@@ -20,7 +20,10 @@ pub async fn run() {
     let database = &service.database;
     let count = database.number("SELECT count(*) FROM permits").await;
     let urls = database.number("SELECT CAST(sum(length(url)) AS BIGINT) FROM permits").await;
-    println!("a permit's record beyond its URL, with indexes: {} bytes", (size(database, "permits").await - urls) / count);
+    println!(
+        "a permit's record beyond its URL, with indexes: {} bytes",
+        (size(database, "permits").await - urls) / count
+    );
     let totals = database.number("SELECT count(*) FROM daily_totals").await;
     println!("a row of daily totals: {} bytes", size(database, "daily_totals").await / totals);
 
@@ -61,7 +64,9 @@ async fn visit(service: &Service, site: &Site) {
 
 async fn size(database: &Database, table: &str) -> i64 {
     let query = if database.is_postgres() {
-        format!("SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relname LIKE '{table}%'")
+        format!(
+            "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relname LIKE '{table}%'"
+        )
     } else {
         format!("SELECT sum(pgsize) FROM dbstat WHERE name LIKE '{table}%'")
     };
@@ -73,14 +78,18 @@ async fn add_history(service: &Service, millions: std::ops::Range<i64>) {
     let database = &service.database;
     let per_day = (millions.end - millions.start) * 1_000_000 / DAYS;
     let numbers = |first: i64, count: i64| {
-        format!("WITH RECURSIVE n(i) AS (SELECT CAST({first} AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {first} + {count} - 1)")
+        format!(
+            "WITH RECURSIVE n(i) AS (SELECT CAST({first} AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {first} + {count} - 1)"
+        )
     };
     for days_ago in 1..=DAYS {
         let day = Moment::now().0 / DAY - days_ago;
         let start = day * DAY;
         if database.is_postgres() {
             let range = format!("FROM ({start}) TO ({})", start + DAY);
-            database.execute(&format!("CREATE TABLE IF NOT EXISTS permits_{day} PARTITION OF permits FOR VALUES {range}")).await;
+            database
+                .execute(&format!("CREATE TABLE IF NOT EXISTS permits_{day} PARTITION OF permits FOR VALUES {range}"))
+                .await;
         }
         let hosts = millions.end * 1000;
         let script = format!(

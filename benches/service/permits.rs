@@ -52,7 +52,9 @@ pub async fn run() {
             let began = Instant::now();
             service.get("/v1/permits", &[]).await.json();
             let indexed = granted as f64 / (taken + began.elapsed()).as_secs_f64();
-            println!("permits in batches of {size}{route}: {rate:.0} granted a second{ratio}; {indexed:.0} with their records indexed");
+            println!(
+                "permits in batches of {size}{route}: {rate:.0} granted a second{ratio}; {indexed:.0} with their records indexed"
+            );
         }
     }
 }

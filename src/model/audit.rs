@@ -35,7 +35,13 @@ pub struct AuditResult {
     /// The `fetch_id` that the visit gave, if another record had replaced it over 2 s before. The decision is then
     /// by the record in force.
     pub replaced_fetch_id: Option<i64>,
-    /// The visit came sooner after the one before it, to the same host, than `crawl_delay_ms` permits.
+    /// Whether the agent had a permit for the URL within 5 s of the time. It is left out where permits are not on
+    /// record, and changes no verdict.
+    pub permitted: Option<bool>,
+    /// Where a domain's hosts counted as one at the time: `*.` and that domain.
+    pub shared_pace: Option<String>,
+    /// The visit came sooner after the one before it, to the same host or shared pace, than
+    /// `crawl_delay_ms` permits.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub too_soon: bool,
     /// With `too_soon`: the time between the two.
@@ -44,7 +50,7 @@ pub struct AuditResult {
 
 impl From<Decision> for AuditResult {
     fn from(decision: Decision) -> Self {
-        Self { decision, replaced_fetch_id: None, too_soon: false, gap_ms: None }
+        Self { decision, replaced_fetch_id: None, permitted: None, shared_pace: None, too_soon: false, gap_ms: None }
     }
 }
 

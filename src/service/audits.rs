@@ -8,18 +8,23 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Service, ServiceError};
+use super::{PermitRetention, Service, ServiceError};
 use crate::base::offload;
+use crate::base::time::{Millis, SECOND};
 use crate::formats::url::Host;
 use crate::model::audit::{AuditResult, Visit, gaps};
 use crate::model::decision::{Decision, Reason, Verdict};
 use crate::model::judge::Caller;
 use crate::model::overrides::Overrides;
+use crate::model::pace::PaceKeys;
+use crate::store::PermitSearch;
 use case::Case;
 use judging::Judging;
 
 /// How many visits share a query.
 const CHUNK: usize = 1000;
+/// How far a crawler's clock and log may be off the time of its permit.
+const PERMIT_MARGIN: Millis = 5 * SECOND;
 /// The cost of compiling one override, in the units of [`offload::CHEAP`].
 const OVERRIDE_COST: usize = 1000;
 
@@ -40,7 +45,11 @@ impl Service {
         // Visits that need the same file then come together, and it is parsed once.
         cases.sort_by(|a, b| (a.target.host(), a.at).cmp(&(b.target.host(), b.at)));
 
-        let mut judging = Judging::new(&self.store, self.overrides_over_time(&cases).await?);
+        let overrides = self.overrides_over_time(&cases).await?;
+        let paces_of =
+            |case: &Case| self.pacer.keys(case.target.host(), overrides.shared_domain(case.target.host(), case.at));
+        let paces: Vec<PaceKeys> = cases.iter().map(paces_of).collect();
+        let mut judging = Judging::new(&self.store, overrides);
         for chunk in cases.chunks(CHUNK) {
             for (case, records) in chunk.iter().zip(records::find(&self.store, chunk).await?) {
                 match records {
@@ -57,8 +66,35 @@ impl Service {
             results[case.place] = unknown(Reason::NoRecord, format!("history before {pruned_before} has been pruned"));
         }
 
-        let gaps = gaps(cases.iter().map(|case| (case.target.host(), case.at, case.place)).collect(), visits.len());
+        self.note_permits(&cases, &mut results).await?;
+        let mut paced_visits = Vec::with_capacity(cases.len());
+        for (case, keys) in cases.iter().zip(&paces) {
+            results[case.place].shared_pace = keys.shared().map(str::to_owned);
+            paced_visits.push((keys.widest(), case.at, case.place));
+        }
+        let gaps = gaps(paced_visits, visits.len());
         Ok(results.into_iter().zip(gaps).map(|(result, gap)| result.with_gap(gap)).collect())
+    }
+
+    /// Sets `permitted` for the visits of the period whose permits are on record.
+    async fn note_permits(&self, cases: &[Case], results: &mut [AuditResult]) -> Result<(), ServiceError> {
+        self.recorder.catch_up().await?;
+        let recorded_from = self.store.permits_from().await?;
+        let is_recording = self.recorder.retention != PermitRetention::Off;
+        let cases: Vec<&Case> = cases.iter().filter(|case| is_recording && case.at >= recorded_from).collect();
+        for chunk in cases.chunks(CHUNK) {
+            let search = |case: &&Case| PermitSearch {
+                host: case.target.host().to_owned(),
+                url: [case.target.origin(), case.target.path()].concat(),
+                agent: case.caller.agent.name().to_owned(),
+                at: case.at,
+            };
+            let found = self.store.had_permits(chunk.iter().map(search).collect(), PERMIT_MARGIN).await?;
+            for (case, had_permit) in chunk.iter().zip(found) {
+                results[case.place].permitted = Some(had_permit);
+            }
+        }
+        Ok(())
     }
 
     /// Every override that was ever made for the visited hosts or their parents.

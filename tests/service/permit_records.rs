@@ -209,3 +209,46 @@ async fn refusals_are_written_when_the_service_stops() {
     service.restart().await;
     assert_has!(report(&service, &[]).await, [{"refused": {"rule": 1}}]);
 }
+
+#[tokio::test]
+async fn an_audit_tells_whether_that_agent_had_a_permit_for_that_url_then() {
+    let site = Site::new(FREE);
+    let before = moment().await;
+    let service = Service::start(&[]).await;
+    service
+        .database
+        .execute(&format!("UPDATE counters SET value = {} WHERE name = 'permits_from'", (Moment::now() - DAY).0))
+        .await;
+    visit(&service, "OwlBot", &site.url("/a"), json!({"status": 200})).await;
+    let now = moment().await;
+    let earlier = |millis: i64| (before.parse::<Moment>().unwrap() - millis).to_string();
+    let visits = json!([
+        {"url": site.url("/a#top"), "at": now},
+        {"url": site.url("/b"), "at": now},
+        {"url": site.url("/a"), "at": now, "agent": "LarkBot"},
+        {"url": site.url("/a"), "at": earlier(5000)},
+        {"url": site.url("/a"), "at": earlier(2 * DAY)},
+    ]);
+    assert_has!(
+        service.results("/v1/audits", json!({"visits": visits})).await,
+        [{"permitted": true}, {"permitted": false, "verdict": "allow"}, {"permitted": false}, {"permitted": false}, {"permitted": null}]
+    );
+}
+
+#[tokio::test]
+async fn a_visit_is_too_soon_after_one_to_another_host_of_its_pace() {
+    let site = Site::new("User-agent: *\nCrawl-delay: 1\n");
+    let service = Service::start(&[]).await;
+    let url = |prefix: &str| format!("http://{prefix}{}:{}/", site.host, site.port);
+    let urls = [url(""), url("www."), url("blog.")];
+    service.check_all(&urls).await;
+    let audit = async || {
+        let at: Moment = moment().await.parse().unwrap();
+        let visits: Vec<_> =
+            (0_i64..).zip(&urls).map(|(step, url)| json!({"url": url, "at": at + 10 * step})).collect();
+        service.results("/v1/audits", json!({"visits": visits})).await
+    };
+    assert_has!(audit().await, [{"too_soon": null}, {"too_soon": true, "gap_ms": 10}, {"too_soon": null}]);
+    service.add_override(json!({"host": site.host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
+    assert_has!(audit().await, [{"too_soon": null}, {"too_soon": true}, {"too_soon": true, "shared_pace": format!("*.{}", site.host)}]);
+}

@@ -51,7 +51,8 @@ pub fn time_of(answer: &Value, field: &str) -> robotsd::base::time::Moment {
 
 /// Whether the API has a field of this name.
 fn is_known_field(name: &str) -> bool {
-    include_str!("../../openapi/openapi.json").contains(&format!("\"{name}\": {{"))
+    let document = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json")).unwrap();
+    document.contains(&format!("\"{name}\": {{"))
 }
 
 /// Whether `actual` has all that `wanted` lists. A wanted null stands for a field that is left out.

@@ -38,6 +38,10 @@ impl PaceKeys {
         Host::without_www(&self.host)
     }
 
+    pub fn shared(&self) -> Option<&str> {
+        self.shared.as_deref()
+    }
+
     /// The row that holds the queue of waiters.
     pub fn widest(&self) -> &str {
         self.shared.as_deref().unwrap_or(self.own())
