@@ -10,7 +10,7 @@ use crate::formats::url::Target;
 /// Whether a URL may have a permit once its turn comes.
 #[derive(Clone, Debug)]
 pub enum Eligibility {
-    Eligible(PermitRequest),
+    Eligible(Box<PermitRequest>),
     /// A `deny` or a `defer`.
     Refused(Decision),
 }
@@ -124,7 +124,7 @@ impl Judgement for Eligibility {
         };
         let override_id = decision.override_id.or(pacing.overrides.rate.map(|rate| rate.id));
         let allowed = Decision { override_id, ..decision };
-        Ok(Self::Eligible(PermitRequest { allowed, target: target.clone().into_owned(), pacing }))
+        Ok(Self::Eligible(PermitRequest { allowed, target: target.clone().into_owned(), pacing }.into()))
     }
 
     fn must_be_current(&self) -> bool {
