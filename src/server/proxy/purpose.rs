@@ -26,8 +26,9 @@ pub async fn check(
     head: &Parts,
     body: &mut SiteBody,
 ) -> Result<(), Refusal> {
-    let content_type = head.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
-    let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
+    let headers = header_lines(&head.headers);
+    let content_types = headers.iter().filter(|header| header.name == CONTENT_TYPE.as_str());
+    let content_type: String = content_types.map(|header| header.value.to_ascii_lowercase()).collect();
     let mut html = String::new();
     if could_be_html(&content_type) && !body.is_end_stream() {
         if head.status == StatusCode::PARTIAL_CONTENT && !fetch::is_whole_range(&head.headers) {
@@ -40,7 +41,7 @@ pub async fn check(
             plain.map_err(|failure| Refusal::withheld(caller, url, format!("its tags are unreadable: {failure}")))?;
         html = encoding(&content_type).decode(&plain).0.into_owned();
     }
-    let page = Page { target: Target::parse(url)?.into_owned(), headers: header_lines(&head.headers), html };
+    let page = Page { target: Target::parse(url)?.into_owned(), headers, html };
     let result = service.read_page(caller.agent.clone(), page, false, None).await;
     if result.directives.usage.get(purpose) == Permission::Deny {
         return Err(Refusal::withheld(caller, url, format!("the page refuses the purpose {}", purpose.name())));
@@ -51,7 +52,7 @@ pub async fn check(
 /// Browsers read a body without a type as HTML if it looks so, and several ranges hide their type in the body.
 fn could_be_html(content_type: &str) -> bool {
     let types = ["text/html", "application/xhtml+xml", "multipart/byteranges"];
-    content_type.is_empty() || types.iter().any(|name| content_type.starts_with(name))
+    content_type.is_empty() || types.iter().any(|name| content_type.contains(name))
 }
 
 /// Tags are ASCII, so only UTF-16 needs telling apart. A byte order mark overrides this.
