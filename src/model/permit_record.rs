@@ -76,9 +76,9 @@ impl PermitEvent {
     pub fn permit_key(&self) -> PermitKey {
         match self {
             Self::Granted { id, granted_at, details, .. } => PermitKey::new(host_of(&details.url), *granted_at, *id),
-            Self::Released { id, host, granted_at, .. } | Self::Voided { id, host, granted_at } => {
-                PermitKey::new(host, *granted_at, *id)
-            }
+            Self::Renewed { id, host, granted_at, .. }
+            | Self::Released { id, host, granted_at, .. }
+            | Self::Voided { id, host, granted_at } => PermitKey::new(host, *granted_at, *id),
         }
     }
 }
@@ -105,6 +105,10 @@ impl Replay {
                 let ending = Ending::NotReleased;
                 self.records
                     .insert(key, PermitRecord { key, duration: lease, ending, status: None, bytes: None, details });
+            }
+            PermitEvent::Renewed { lease, .. } => {
+                let Some(record) = self.records.get_mut(&key) else { return };
+                record.duration = record.duration.max(lease);
             }
             PermitEvent::Released { released_at, status, failed, bytes, .. } => {
                 let Some(record) = self.records.get_mut(&key) else { return };

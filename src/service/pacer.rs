@@ -86,6 +86,12 @@ impl Pacer {
         Ok(outcomes)
     }
 
+    pub fn renew(&self, permit: &str, lease: Millis) {
+        if let Some(permit) = Permit::parse(permit) {
+            self.group_commit.run_later(PaceOp::Renew(permit, lease));
+        }
+    }
+
     /// Forgets a host's permits, delays, pause and waiters.
     pub async fn clear(&self, keys: PaceKeys) -> Result<(), StoreError> {
         self.group_commit.run(vec![PaceOp::Clear(keys)]).await.remove(0).map(drop)

@@ -71,6 +71,12 @@ impl Service {
         Ok(self.pacer.release(releases, key).await?)
     }
 
+    /// Makes a permit's lease last `lease` from now, but no longer than any lease may. It does not wait, and can fail
+    /// unnoticed, so renew several times within a lease.
+    pub fn renew_permit(&self, permit: &str, lease: Millis) {
+        self.pacer.renew(permit, lease);
+    }
+
     /// Has every call that waits for a turn return, so that the service can stop.
     pub fn stop_waiting_for_turns(&self) {
         self.pacer.stop_waiting();

@@ -28,7 +28,7 @@ pub struct PermitDetails {
     pub is_for_totals_only: bool,
 }
 
-/// A permit's `Granted` comes before its one other event in the journal, since both are written under its host's lock.
+/// A permit's `Granted` comes before its other events in the journal, since all are written under its host's lock.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,6 +39,14 @@ pub enum PermitEvent {
         granted_at: Moment,
         lease: Millis,
         details: PermitDetails,
+    },
+    Renewed {
+        id: i64,
+        host: String,
+        #[serde(with = "AsNumber")]
+        granted_at: Moment,
+        /// The whole lease, from the grant.
+        lease: Millis,
     },
     Released {
         id: i64,

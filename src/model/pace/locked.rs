@@ -9,7 +9,7 @@ use super::schedule::{Holder, Readiness};
 use super::state::PaceState;
 use super::terms::Terms;
 use super::token::{PaceKeys, Permit};
-use super::{ReleaseOutcome, SiteResponse};
+use super::{MAX_LEASE, ReleaseOutcome, SiteResponse};
 use crate::base::time::{Millis, Moment};
 
 /// The shortest wait that is suggested while a permit is out or promised to a waiter.
@@ -23,6 +23,8 @@ pub enum PaceOp {
         response: SiteResponse,
         key: Option<String>,
     },
+    /// Makes a running lease last this long from now, within [`MAX_LEASE`] of its grant.
+    Renew(Permit, Millis),
     /// Takes back a permit that never reached its caller.
     Void(Permit),
     /// Drops a caller that has stopped waiting.
@@ -78,7 +80,7 @@ impl PaceOp {
     pub fn keys(&self) -> &PaceKeys {
         match self {
             Self::Ask(ask) => &ask.keys,
-            Self::Release { permit, .. } | Self::Void(permit) => &permit.keys,
+            Self::Release { permit, .. } | Self::Renew(permit, _) | Self::Void(permit) => &permit.keys,
             Self::Leave(keys, _) | Self::Clear(keys) => keys,
         }
     }
@@ -99,6 +101,7 @@ impl LockedPaces {
         match op {
             PaceOp::Ask(ask) => return self.ask(ask),
             PaceOp::Release { permit, response, key } => return self.release(permit, response, key.as_deref()),
+            PaceOp::Renew(permit, lease) => self.renew(permit, *lease),
             PaceOp::Void(permit) => self.void(permit),
             PaceOp::Leave(keys, id) => self.state(keys.widest()).queue.leave(*id),
             PaceOp::Clear(keys) => keys.all().for_each(|key| *self.state(key) = PaceState::default()),
@@ -202,6 +205,25 @@ impl LockedPaces {
             bytes: response.bytes,
         });
         PaceOpResult::Released { outcome, paused_until }
+    }
+
+    fn renew(&mut self, permit: &Permit, lease: Millis) {
+        let now = self.now;
+        let id = permit.id();
+        let end = (now + lease).min(permit.granted_at + MAX_LEASE);
+        let mut is_renewed = false;
+        for key in permit.keys.all() {
+            is_renewed |= self.state(key).schedule.extend(id, end, now);
+        }
+        if is_renewed {
+            let host = permit.keys.host().to_owned();
+            self.events.push(PermitEvent::Renewed {
+                id,
+                host,
+                granted_at: permit.granted_at,
+                lease: end - permit.granted_at,
+            });
+        }
     }
 
     fn void(&mut self, permit: &Permit) {

@@ -138,6 +138,14 @@ impl Schedule {
         now < holder.ends_at
     }
 
+    /// Lets a permit last until `end`, unless its lease has run out, and says whether it now does.
+    pub fn extend(&mut self, id: i64, end: Moment, now: Moment) -> bool {
+        let holder = self.holders.iter_mut().find(|holder| holder.id == id && now < holder.ends_at);
+        let Some(holder) = holder else { return false };
+        holder.ends_at = holder.ends_at.max(end);
+        true
+    }
+
     /// Takes a permit out without starting any delay.
     pub fn remove(&mut self, id: i64) -> Option<Holder> {
         let index = self.holders.iter().position(|holder| holder.id == id)?;

@@ -101,6 +101,22 @@ fn the_delay_runs_from_the_end_of_a_permit_and_a_refusal_books_nothing() {
 }
 
 #[test]
+fn a_renewal_lengthens_only_a_running_lease_and_only_up_to_the_longest() {
+    let mut host = host();
+    let terms = paced("*", 0);
+    let permit = host.ask(&terms, 0).unwrap();
+    for (now, lease, held_until) in [(400, SECOND, 1400), (500, 1, 1400), (600, HOUR, MAX_LEASE)] {
+        host.0.now = Moment(now);
+        host.0.apply(&PaceOp::Renew(permit.clone(), lease));
+        assert_eq!(host.state().schedule.held_until(), Moment(held_until));
+    }
+    let next = host.ask(&terms, MAX_LEASE).unwrap();
+    host.0.now = Moment(MAX_LEASE + LEASE);
+    host.0.apply(&PaceOp::Renew(next, MINUTE));
+    assert!(host.ask(&terms, MAX_LEASE + LEASE).is_ok());
+}
+
+#[test]
 fn between_two_paces_the_shorter_delay_applies() {
     let mut host = host();
     host.ask(&paced("slow", HOUR), 0).unwrap();

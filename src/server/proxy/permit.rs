@@ -5,26 +5,31 @@ use std::time::Duration;
 
 use hyper::Response;
 use hyper::header::RETRY_AFTER;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::identity::Identity;
 use super::refusal::Refusal;
 use super::{Proxy, Stage, metrics};
+use crate::base::time::{Millis, SECOND};
 use crate::model::decision::{Decision, Reason};
 use crate::model::pace::{MAX_LEASE, Release, SiteResponse};
-use crate::model::permit::{Grant, PermitAnswer};
+use crate::model::permit::PermitAnswer;
 use crate::service::PermitOptions;
 
 /// How long past the deadline the service may take to answer before it is asked again without any wait.
 const ANSWER_MARGIN: Duration = Duration::from_secs(1);
 const RELEASE_RETRY: Duration = Duration::from_secs(1);
 
+/// The lease is short and renewed, so that a replica that is killed does not hold its hosts up for long.
+const LEASE: Millis = 40 * SECOND;
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
+
 /// A permit that is released when it is dropped, with what is known of the site's answer by then.
 pub struct HeldPermit {
-    proxy: Arc<Proxy>,
-    grant: Grant,
-    key: Option<String>,
     response: SiteResponse,
+    /// Taken only when it is dropped.
+    to_keeper: Option<oneshot::Sender<SiteResponse>>,
 }
 
 impl HeldPermit {
@@ -38,7 +43,9 @@ impl HeldPermit {
         };
         match answer {
             PermitAnswer::Granted(grant) => {
-                Ok(Self { proxy: proxy.clone(), grant, key: identity.key.clone(), response: SiteResponse::default() })
+                let (to_keeper, ended) = oneshot::channel();
+                tokio::spawn(keep_then_release(proxy, grant.permit, identity.key.clone(), ended));
+                Ok(Self { response: SiteResponse::default(), to_keeper: Some(to_keeper) })
             }
             PermitAnswer::Refused(decision) => Err(Refusal::decided(&identity.caller, url, decision)),
         }
@@ -65,7 +72,7 @@ async fn wait_for_answer(proxy: &Proxy, identity: &Identity, url: &str, subresou
     let time_left = || deadline.saturating_duration_since(Instant::now());
     let ask = |wait: Duration| {
         let key = identity.key.clone();
-        let options = PermitOptions { lease: MAX_LEASE, file_wait: Some(wait), turn_wait: wait, key, subresource };
+        let options = PermitOptions { lease: LEASE, file_wait: Some(wait), turn_wait: wait, key, subresource };
         proxy.service.take_permit(&identity.caller, url, options)
     };
     loop {
@@ -89,18 +96,37 @@ fn time_to_retry(decision: &Decision) -> Option<Duration> {
 
 impl Drop for HeldPermit {
     fn drop(&mut self) {
-        let permit = std::mem::take(&mut self.grant.permit);
-        let releases = [Release { permit, response: std::mem::take(&mut self.response) }];
-        let key = self.key.take();
-        let service = self.proxy.service.clone();
-        let delays_drain = self.proxy.stage.subscribe();
-        let give_up_at = Instant::now() + Duration::from_millis(MAX_LEASE as u64);
-        // A release that is lost would hold the host until the lease ends, and could lose a 429.
-        tokio::spawn(async move {
-            while service.release_permits(&releases, key.as_deref()).await.is_err() && Instant::now() < give_up_at {
-                sleep(RELEASE_RETRY).await;
+        if let Some(to_keeper) = self.to_keeper.take() {
+            let _ = to_keeper.send(std::mem::take(&mut self.response));
+        }
+    }
+}
+
+/// The task that keeps a permit until its request has `ended`. The drain waits for it.
+fn keep_then_release(
+    proxy: &Proxy,
+    permit: String,
+    key: Option<String>,
+    mut ended: oneshot::Receiver<SiteResponse>,
+) -> impl Future<Output = ()> + use<> {
+    let service = proxy.service.clone();
+    let delays_drain = proxy.stage.subscribe();
+    let longest = Duration::from_millis(MAX_LEASE as u64);
+    let renew_until = Instant::now() + longest;
+    async move {
+        let response = loop {
+            match timeout(RENEWAL_INTERVAL, &mut ended).await {
+                Ok(response) => break response.unwrap_or_default(),
+                Err(_) if Instant::now() < renew_until => service.renew_permit(&permit, LEASE),
+                Err(_) => {}
             }
-            drop(delays_drain);
-        });
+        };
+        // A release that is lost could lose a 429.
+        let releases = [Release { permit, response }];
+        let give_up_at = Instant::now() + longest;
+        while service.release_permits(&releases, key.as_deref()).await.is_err() && Instant::now() < give_up_at {
+            sleep(RELEASE_RETRY).await;
+        }
+        drop(delays_drain);
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::Barrier;
 
 use super::{echo, refusal, visited_paths, visits};
 use crate::assert_has;
-use crate::support::{Answer, HttpSite, Protocol, Proxy, RULES, Reply, Site, eventually, gzip, read_head};
+use crate::support::{Answer, HttpSite, Protocol, Proxy, RULES, Reply, Site, eventually, gzip, has, read_head};
 
 const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/150.0 Safari/537.36";
 
@@ -39,6 +39,21 @@ async fn a_crowd_keeps_the_sites_delay() {
     let url = site.serve_at("/", "page").url("/");
     assert!(join_all([(); 6].map(|()| proxy.get(&url))).await.iter().all(|answer| answer.status == 200));
     assert!(visits(&site).windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(100)));
+}
+
+#[tokio::test]
+async fn a_visit_is_on_record_with_its_key_status_and_size() {
+    let secret = "s".repeat(16);
+    let proxy = Proxy::start(&[("api_keys", &format!("fleet:crawler:{secret}"))]).await;
+    let url = Site::new("").serve_at("/page", "text").url("/page");
+    Answer::to(proxy.client(&format!("OwlBot+search:{secret}")).get(&url)).await;
+    let wanted =
+        json!([{"url": url, "agent": "owlbot", "purpose": "search", "key": "fleet", "status": 200, "bytes": 4}]);
+    eventually("it is on record", async || {
+        let records = proxy.service.request(reqwest::Method::GET, "/v1/permits").bearer_auth(&secret);
+        has(&Answer::to(records).await.json()["items"], &wanted)
+    })
+    .await;
 }
 
 #[tokio::test]

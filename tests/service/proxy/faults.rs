@@ -60,13 +60,17 @@ async fn a_client_that_stalls_is_cut_at_every_stage() {
 }
 
 #[tokio::test]
-async fn a_download_that_keeps_moving_outlasts_the_timeout() {
+async fn a_download_that_keeps_moving_outlasts_the_timeout_and_has_its_lease_renewed() {
     let (proxy, site) = (Proxy::start(&[("proxy_timeout", "2s")]).await, Site::new(""));
-    site.serve_at("/", Reply::endless("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n", "x", 100));
+    site.serve_at("/", Reply::endless("HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n", "x", 100));
     let mut stream = proxy.send(&get_with(&site.url("/"), "")).await;
     read_head(&mut stream).await;
     stream.read_exact(&mut [0; 30]).await.unwrap();
     assert_has!(proxy.service.permit(&site.url("/")).await, {"reason": "paced"});
+    let lease_end =
+        async || proxy.service.get("/v1/pace", &[("host", &site.host)]).await.json()["holder"]["ends_at"].take();
+    let first = lease_end().await;
+    eventually("a renewal", async || lease_end().await.as_str().unwrap() > first.as_str().unwrap()).await;
 }
 
 #[tokio::test]
