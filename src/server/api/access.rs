@@ -10,7 +10,8 @@ use actix_web::web::Data;
 use actix_web::{FromRequest, HttpRequest};
 
 use super::ApiError;
-use crate::server::keys::{Key, Keys, Role};
+use crate::formats::robots::Agent;
+use crate::server::keys::{BOUND_TO_OTHERS, Key, Keys, Role};
 
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
@@ -87,6 +88,13 @@ fn access(request: &HttpRequest) -> &Access {
 pub(super) fn key_name(request: &HttpRequest) -> Option<String> {
     let Access::Keys(keys) = access(request) else { return None };
     key(keys, request.headers()).ok().map(|key| key.name.clone())
+}
+
+/// The key with which a request visits as `agent`, if the service has keys.
+pub(super) fn visiting_key<'r>(request: &'r HttpRequest, agent: &Agent) -> Result<Option<&'r Key>, ApiError> {
+    let Access::Keys(keys) = access(request) else { return Ok(None) };
+    let key = key(keys, request.headers())?;
+    if key.may_visit_as(agent) { Ok(Some(key)) } else { Err(ApiError::Forbidden(BOUND_TO_OTHERS)) }
 }
 
 /// The key whose permits a request may read, given the one that it `asked` for. None stands for all keys.

@@ -62,11 +62,12 @@ pub(super) async fn take_permits(
         return Err(ApiError::field("lease_ms", format!("it must be from 0 to {MAX_LEASE}, which is 10 minutes")));
     };
     let caller = Caller { agent: input::agent(&batch.agent, batch.fallback)?, purpose: batch.purpose };
+    let key = access::visiting_key(&request, &caller.agent)?;
     let options = PermitOptions {
         lease,
         file_wait: input::wait(batch.wait_ms)?,
         turn_wait: input::duration("turn_wait_ms", batch.turn_wait_ms.unwrap_or(0))?,
-        key: access::key_name(&request),
+        key: key.map(|key| key.name.clone()),
         subresource: false,
     };
     let reserve = |bytes| response_budget::reserve(&request, bytes);

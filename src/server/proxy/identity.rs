@@ -10,7 +10,7 @@ use crate::formats::robots::{Agent, AgentError};
 use crate::formats::usage::Purpose;
 use crate::model::judge::Caller;
 use crate::server::api::Access;
-use crate::server::keys::Role;
+use crate::server::keys::{BOUND_TO_OTHERS, Key, Role};
 
 pub struct Identity {
     pub caller: Caller,
@@ -33,7 +33,10 @@ impl Identity {
             Some(caller) => caller,
             None => Caller { agent: user_agent(headers).map_err(unnamed)?, purpose: None },
         };
-        Ok(Self { caller, key })
+        if key.is_some_and(|key| !key.may_visit_as(&caller.agent)) {
+            return Err(Refusal::unauthenticated(BOUND_TO_OTHERS));
+        }
+        Ok(Self { caller, key: key.map(|key| key.name.clone()) })
     }
 }
 
@@ -65,13 +68,13 @@ impl Credentials {
         Some(Self { user: user.to_owned(), password: password.to_owned() })
     }
 
-    fn key(&self, access: &Access) -> Result<Option<String>, Refusal> {
+    fn key<'a>(&self, access: &'a Access) -> Result<Option<&'a Key>, Refusal> {
         let Access::Keys(keys) = access else { return Ok(None) };
         let Some(key) = keys.find(self.password.as_bytes()) else {
             return Err(Refusal::unauthenticated("the proxy password must be the secret of an API key"));
         };
         match key.role {
-            Role::Crawler | Role::Admin => Ok(Some(key.name.clone())),
+            Role::Crawler | Role::Admin => Ok(Some(key)),
         }
     }
 
