@@ -1,12 +1,14 @@
 // Verdicts and fetch outcomes, from the Prometheus counters.
 
-import { request } from "../api.js";
-import { card, h, hint } from "../dom.js";
-import { button } from "../forms.js";
-import { Panel } from "../panel.js";
-import { CAUSES, moment, spaced } from "../words.js";
+import { callForBytes } from "../core/api.js";
+import { card, h, hint } from "../core/dom.js";
+import { button } from "../core/forms.js";
+import { linkTo } from "../core/links.js";
+import { Panel } from "../core/panel.js";
+import { View } from "../core/view.js";
+import { CAUSES, grouped, moment, spaced } from "../core/words.js";
+import { bar, sum } from "../parts/bars.js";
 
-/** @import { View } from "../types.js" */
 /** @typedef {{group: string, detail: string, value: number}} Sample */
 
 const charts = new Panel();
@@ -26,20 +28,13 @@ function samples(metrics, name, group, detail) {
 }
 
 /** @param {Sample[]} samples */
-const sum = (samples) => samples.reduce((total, { value }) => total + value, 0);
-
-/** @param {string} tone @param {number} share */
-function bar(tone, share) {
-  const element = h("div", `bar ${tone}`);
-  element.style.width = `${100 * share}%`;
-  return element;
-}
+const totalOf = (samples) => sum(samples.map(({ value }) => value));
 
 /** @param {string} title @param {Sample[]} samples @param {(detail: string) => string} describe */
 function chart(title, samples, describe) {
-  const total = sum(samples);
+  const total = totalOf(samples);
   if (total === 0) return card(title, hint("None yet."));
-  const groups = [...Map.groupBy(samples, ({ group }) => group)].sort(([, a], [, b]) => sum(b) - sum(a));
+  const groups = [...Map.groupBy(samples, ({ group }) => group)].sort(([, a], [, b]) => totalOf(b) - totalOf(a));
   /** @type {(className: string, label: string, tone: string, value: number) => HTMLElement} */
   const row = (className, label, tone, value) =>
     h(
@@ -47,40 +42,43 @@ function chart(title, samples, describe) {
       className,
       h("th", { scope: "row" }, label),
       h("td", "track", bar(tone, value / total)),
-      h("td", {}, value.toLocaleString("en")),
+      h("td", {}, grouped(value)),
       h("td", "hint", `${((100 * value) / total).toFixed(1)}%`),
     );
   const rows = groups.flatMap(([group, parts]) => [
-    row("whole", spaced(group), group, sum(parts)),
+    row("whole", spaced(group), group, totalOf(parts)),
     ...parts.filter(({ detail }) => detail).map(({ detail, value }) => row("part", describe(detail), group, value)),
   ]);
   return card(
     title,
-    h("p", "total", total.toLocaleString("en")),
-    h("div", "stacked", ...groups.map(([group, parts]) => bar(group, sum(parts) / total))),
+    h("p", "total", grouped(total)),
+    h("div", "stacked", ...groups.map(([group, parts]) => bar(group, totalOf(parts) / total))),
     h("table", { className: "chart", ariaLabel: title }, h("tbody", {}, ...rows)),
   );
 }
 
 function refresh() {
   charts.load(async (signal) => {
-    const metrics = await (await request("metrics", { signal })).text();
+    const metrics = await (await callForBytes("GET /metrics", { signal })).text();
     const verdicts = chart("Verdicts", samples(metrics, "robotsd_decisions_total", "verdict", "reason"), spaced);
     const fetches = chart(
       "Fetch outcomes",
       samples(metrics, "robotsd_fetches_total", "outcome", "cause"),
-      (cause) => CAUSES[cause] ?? cause,
+      (cause) => /** @type {Record<string, string>} */ (CAUSES)[cause] ?? cause,
     );
     return [h("div", "columns even", verdicts, fetches), hint("Read at ", moment(new Date().toISOString()))];
   });
 }
 
-/** @type {View} */
-export default {
-  name: "charts",
+export default new View({
   label: "Charts",
-  title: "Charts",
-  lead: "Counted since this replica started. For a fleet, or for trends, have Prometheus read /metrics.",
-  content: [charts.element, button("Refresh", refresh)],
-  open: refresh,
-};
+  title: "This replica's counters",
+  lead: "Verdicts and fetches since this replica started. Behind a load balancer, each refresh may show another.",
+  state: {},
+  content: [
+    charts.element,
+    h("div", "row", button("Refresh", refresh), h("a", { href: linkTo("report") }, "The whole fleet's totals")),
+  ],
+  onOpen: refresh,
+  onReturn: refresh,
+});

@@ -1,68 +1,103 @@
 // Edits a file with live findings, and tries URLs against the draft.
 
-import { post } from "../api.js";
-import { CrawlerFields } from "../crawler.js";
-import { badge, card, h, hint } from "../dom.js";
-import { Editor } from "../editor.js";
-import { decode, readFile, saveButtons } from "../files.js";
-import { absolute, button, debounced, entries, field, form, input, textarea } from "../forms.js";
-import { go, linkTo, query, remember } from "../links.js";
-import { Panel } from "../panel.js";
-import { count, duration, explanation, quoted, VERDICTS } from "../words.js";
-
-/** @import { Decision, Finding, View } from "../types.js" */
+import { hasScheme, originOf, withScheme } from "../core/address.js";
+import { call } from "../core/api.js";
+import { card, h, hint, notice } from "../core/dom.js";
+import { Failure } from "../core/failure.js";
+import { addressInput, button, debounced, field, form, input, linkButton } from "../core/forms.js";
+import { Panel } from "../core/panel.js";
+import { View } from "../core/view.js";
+import { Draft } from "../parts/draft.js";
+import { Editor } from "../parts/editor.js";
+import { actionRow, asBase64, copy, download } from "../parts/files.js";
+import { findingList } from "../parts/findings.js";
+import { fetchNow, laterFailureNotice, readBody, recordLine, whyNoFile } from "../parts/records.js";
+import { Trials } from "../parts/trials.js";
 
 const MAX_FILE_BYTES = 2 * 1024 * 1024;
 
 const editor = new Editor();
-const site = input({ required: true, inputMode: "url", placeholder: "example.com" });
+const site = addressInput({ required: true, placeholder: "example.com" });
 const chooser = input({ type: "file", hidden: true, onchange: loadFromDisk });
-const urls = textarea({ rows: 3, placeholder: "/private/page\n/search?q=shoes" });
-const crawler = new CrawlerFields();
-const loading = new Panel();
+const source = new Panel();
 const findings = new Panel({ className: "stack scroller" });
-const trials = new Panel({ className: "stack scroller" });
-/** The text before the user's edits. */
-let loaded = "";
+const trials = new Trials();
+const encodingNotice = notice(
+  "warning",
+  "This file is not UTF-8. It is shown as Windows-1252, and saved with its own bytes. ",
+  linkButton("Convert to UTF-8", () => setDraft(Draft.ofText(editor.area.value))),
+);
 
-/** Whether the draft was replaced. @param {string} text */
-function replaceDraft(text) {
-  const isEdited = editor.area.value !== loaded && editor.area.value.trim() !== "";
-  if (isEdited && !confirm("Replace the text that you have edited?")) return false;
-  editor.area.value = text;
-  loaded = editor.area.value;
-  editor.area.setSelectionRange(0, 0);
-  editor.area.scrollTo(0, 0);
+let draft = Draft.ofText("");
+/** The text as it was last loaded, copied or downloaded. */
+let savedText = "";
+
+const draftBytes = () => draft.bytesOf(editor.area.value);
+const hasUnsavedWork = () => editor.area.value !== savedText && editor.area.value.trim() !== "";
+
+/** @param {Draft} next */
+function setDraft(next) {
+  draft = next;
+  encodingNotice.hidden = draft.isUnicode;
   review();
+}
+
+/** Whether the user let the file replace the draft. @param {Blob} bytes @param {AbortSignal} [signal] */
+async function replaceDraft(bytes, signal) {
+  const next = await Draft.ofBytes(bytes);
+  signal?.throwIfAborted();
+  if (hasUnsavedWork()) {
+    // A question over another view would be about text that the user cannot see.
+    if (signal && !view.isShown)
+      throw new Failure("The file came while you were away, and your edits were kept.", { canRetry: true });
+    if (!confirm("Replace the text that you have edited?")) return false;
+  }
+  editor.setText(next.text);
+  savedText = editor.area.value;
+  setDraft(next);
   return true;
 }
 
-/** @param {string} text */
-const lossNotice = (text) =>
-  text.includes("\uFFFD") &&
-  h("p", "notice warning", "Some bytes are not UTF-8. They show as \uFFFD, and would be saved so.");
-
-/** A button with which another view hands over a file. @param {string} text @param {string} [origin] */
-export function editButton(text, origin) {
-  return button("Open in editor", () => {
-    if (!replaceDraft(text)) return;
-    loading.show(lossNotice(text));
-    go(linkTo("edit", { url: origin }));
-  });
+/** Takes a file from another view. @param {Blob} bytes */
+export async function openInEditor(bytes, origin = "") {
+  if (!(await replaceDraft(bytes))) return;
+  site.value = origin;
+  source.show();
+  view.save();
+  view.tab.click();
 }
 
-/** @param {(signal: AbortSignal) => Promise<string>} read */
-function load(read) {
-  loading.load(async (signal) => {
-    const text = await read(signal);
-    return [!signal.aborted && replaceDraft(text) && lossNotice(text)];
+function loadFromSite({ fetchFirst = false } = {}) {
+  const typed = site.value;
+  const url = originOf(typed);
+  view.save();
+  source.load(async (signal) => {
+    if (fetchFirst) await fetchNow({ url }, { url: site });
+    const { fetch_id } = await call("GET /v1/robots", { query: { url }, fields: { url: site }, signal });
+    const record = await call("GET /v1/fetches/{id}", { id: fetch_id, signal });
+    if (record.sha256 && !(await replaceDraft(await readBody(record, signal), signal))) return [];
+    /** @param {string} address */
+    const loadAgain = (address, fetchFirst = false) => {
+      site.value = address;
+      loadFromSite({ fetchFirst });
+    };
+    return [
+      h(
+        "div",
+        "row",
+        recordLine(record),
+        linkButton("Fetch again", () => loadAgain(typed, true)),
+      ),
+      record.sha256
+        ? await laterFailureNotice(record, signal)
+        : notice("warning", `${whyNoFile(record)} Nothing was loaded.`),
+      !hasScheme(typed) &&
+        hint(
+          "https:// was assumed. ",
+          linkButton("Try http://", () => loadAgain(withScheme(typed, "http"))),
+        ),
+    ];
   });
-}
-
-function loadFromSite() {
-  const url = absolute(site.value);
-  remember("edit", { url: URL.parse(url)?.origin });
-  load((signal) => readFile(`v1/robots/raw${query({ url })}`, signal));
 }
 
 function loadFromDisk() {
@@ -70,10 +105,13 @@ function loadFromDisk() {
   // Otherwise choosing the same file again would be no change.
   chooser.value = "";
   if (!file) return;
-  load(async () => {
-    if (file.size > MAX_FILE_BYTES)
-      throw new Error(`${file.name} is over the limit of 2 MiB, past which robotsd reads no rules.`);
-    return decode(file);
+  source.load(async (signal) => {
+    if (file.size > MAX_FILE_BYTES) {
+      throw new Failure(`The file ${file.name} is over the limit of 2 MiB, past which robotsd reads no rules.`);
+    }
+    // A browser can no longer read a File once it has changed on disk.
+    await replaceDraft(new Blob([await file.arrayBuffer()]), signal);
+    return [];
   });
 }
 
@@ -83,95 +121,62 @@ function review() {
 }
 
 function lint() {
-  const robots_txt = editor.area.value;
-  if (robots_txt === "") {
+  if (editor.area.value === "") {
     editor.mark([]);
     return findings.show(hint("Type, paste or load a file."));
   }
   findings.load(async (signal) => {
-    /** @type {{findings: Finding[]}} */
-    const { findings } = await post("v1/lint", { robots_txt }, signal);
-    editor.mark(findings);
-    if (findings.length === 0) return [h("p", { className: "notice allow", role: "status" }, "No findings.")];
-    return [
-      h("p", { className: "hint", role: "status" }, count(findings.length, "finding")),
-      h("ul", "list", ...findings.map(findingRow)),
-    ];
+    const report = await call("POST /v1/lint", { body: await asBase64(draftBytes()), signal });
+    editor.mark(report.findings);
+    return findingList(report, (line) => editor.select(line));
   });
-}
-
-/** @param {number} line */
-const lineButton = (line) =>
-  Object.assign(
-    button(`Line ${line}`, () => editor.select(line)),
-    { className: "link" },
-  );
-
-/** @param {Finding} finding */
-function findingRow({ line, severity, code, message, fix }) {
-  return h(
-    "li",
-    {},
-    h("div", "row", badge(severity, severity), lineButton(line), h("span", "hint", code)),
-    h("p", {}, ...quoted(message)),
-    fix && hint("Fix: ", ...quoted(fix)),
-  );
 }
 
 function tryUrls() {
-  const typed = entries(urls);
-  if (typed.length === 0) return trials.show();
-  // The origin matters only to rules that are written as absolute URLs.
-  const origin = URL.parse(absolute(site.value))?.origin ?? "https://example.com";
-  const asked = typed.map((url) => (url.startsWith("/") ? origin + url : url));
-  trials.load(async (signal) => {
-    /** @type {{results: Decision[]}} */
-    const { results } = await post(
-      "v1/evaluate",
-      { robots_txt: editor.area.value, urls: asked, ...crawler.value },
-      signal,
-    );
-    return [h("ul", "list", ...results.map((decision, index) => trialRow(typed[index], decision)))];
-  });
+  trials.run(draftBytes, URL.parse(originOf(site.value))?.origin ?? "https://example.com");
 }
 
-/** @param {string} url @param {Decision} decision */
-function trialRow(url, decision) {
-  const { verdict, crawl_delay_ms } = decision;
-  const why = hint(explanation(decision), crawl_delay_ms !== undefined && ` Delay: ${duration(crawl_delay_ms)}.`);
-  return h("li", {}, h("div", "row", badge(VERDICTS[verdict], verdict), h("strong", {}, url)), why);
-}
+const saveActions = actionRow({
+  async Copy() {
+    await copy(editor.area.value);
+    savedText = editor.area.value;
+    return "Copied.";
+  },
+  async Download() {
+    download("robots.txt", draftBytes());
+    savedText = editor.area.value;
+  },
+});
 
-const draft = h(
-  "div",
-  "card",
-  form(
-    loadFromSite,
-    field("Site", site, "wide"),
-    h("button", {}, "Load from site"),
-    button("Open a file…", () => chooser.click()),
-  ),
-  chooser,
-  loading.element,
-  editor.element,
-  saveButtons(() => editor.area.value),
+const sourceForm = form(
+  loadFromSite,
+  field("Site", site, "wide"),
+  h("button", {}, "Load from site"),
+  button("Open a file…", () => chooser.click()),
 );
-const trialFields = h("div", "row", field("Paths or URLs, one a line", urls, "full"), ...crawler.elements);
-trialFields.addEventListener("input", debounced(tryUrls));
-editor.area.addEventListener("input", debounced(review));
-lint();
 
-/** @type {View} */
-export default {
-  name: "edit",
+trials.fields.addEventListener("input", debounced(tryUrls));
+editor.area.addEventListener("input", debounced(review));
+addEventListener("beforeunload", (event) => {
+  if (hasUnsavedWork()) event.preventDefault();
+});
+setDraft(draft);
+
+const view = new View({
   label: "Edit",
   title: "Edit a file",
-  lead: "Findings come from the parser that makes the decisions. The draft is not stored.",
+  lead: "Findings come from the parser that makes the decisions. The service does not store the draft.",
+  state: { url: site },
   content: [
-    h("div", "workbench", draft, card("Findings", findings.element), card("Try URLs", trialFields, trials.element)),
+    h(
+      "div",
+      "workbench",
+      h("div", "card", sourceForm, chooser, source.element, encodingNotice, editor.element, saveActions),
+      card("Findings", findings.element),
+      card("Try URLs", trials.fields, trials.results),
+    ),
   ],
-  open(link) {
-    site.value = link.get("url") ?? "";
-    tryUrls();
-  },
-};
+  onOpen: tryUrls,
+});
+
+export default view;

@@ -1,10 +1,9 @@
-// Writes a file from choices. The link holds them all.
+// Writes a file from choices.
 
-import { post } from "../api.js";
-import { card, h, hint } from "../dom.js";
-import { saveButtons } from "../files.js";
+import { call } from "../core/api.js";
+import { card, h, hint } from "../core/dom.js";
+import { requireValid } from "../core/failure.js";
 import {
-  choose,
   debounced,
   entries,
   field,
@@ -15,124 +14,153 @@ import {
   select,
   textarea,
   tick,
-} from "../forms.js";
-import { remember } from "../links.js";
-import { fileListing } from "../listing.js";
-import { Panel } from "../panel.js";
-import { Picker, TREATMENTS } from "../picker.js";
-import { CATEGORIES, PURPOSES } from "../words.js";
-import { editButton } from "./edit.js";
+} from "../core/forms.js";
+import { Panel } from "../core/panel.js";
+import { View } from "../core/view.js";
+import { CATEGORIES, duration, PURPOSES } from "../core/words.js";
+import { actionRow, copy, download } from "../parts/files.js";
+import { fileListing } from "../parts/listing.js";
+import { Picker } from "../parts/picker.js";
+import { openInEditor } from "./edit.js";
 
-/** @import { View } from "../types.js" */
+/** @import { Fields } from "../core/failure.js" */
+/** @import { Schemas } from "../types.js" */
 
-const SLOW_SECONDS = 10;
+const LEAST_DEFAULT_SLOW_MS = 10_000;
 
-const texts = {
-  disallow: textarea({ rows: 3, placeholder: "/cart\n/*?sort=" }),
-  allow: textarea({ rows: 3, placeholder: "/cart/help" }),
-  delay: secondsInput({ placeholder: "none" }),
-  slow_delay: secondsInput({ placeholder: String(SLOW_SECONDS) }),
-  sitemaps: textarea({ rows: 2, placeholder: "https://example.com/sitemap.xml" }),
-};
-const presets = Object.keys(CATEGORIES).map((value) => input({ type: "checkbox", value }));
-const purposes = Object.entries(PURPOSES).map(([name, label]) => ({
-  name,
-  label,
-  control: select({ "": "Say nothing", allow: "Allow", deny: "Refuse" }),
-}));
+const disallow = textarea({ rows: 3, placeholder: "/cart\n/*?sort=" });
+const allow = textarea({ rows: 3, placeholder: "/cart/help" });
+const sitemaps = textarea({ rows: 2, placeholder: "https://example.com/sitemap.xml" });
+const delay = secondsInput({ placeholder: "none" });
+const slowDelay = secondsInput({});
+const slowDelayNote = hint();
 const picker = new Picker(write);
 const output = new Panel();
 
-const blockedCategories = () => presets.filter((box) => box.checked).map((box) => box.value);
-const usage = () => Object.fromEntries(purposes.map(({ name, control }) => [name, optional(control)]));
+const categoryBoxes = Object.entries(CATEGORIES).map(([value, title]) => input({ type: "checkbox", value, title }));
+const blockedCategories = {
+  get values() {
+    return categoryBoxes.filter((box) => box.checked).map((box) => box.value);
+  },
+  set values(categories) {
+    for (const box of categoryBoxes) box.checked = categories.includes(box.value);
+  },
+};
 
-function spec() {
-  const groups = [
-    {
-      // A crawler named in a group is an exception to a blocked category.
-      agents: ["*", ...picker.tokens("spare")],
-      disallow: entries(texts.disallow),
-      allow: entries(texts.allow),
-      crawl_delay_ms: milliseconds(texts.delay),
-    },
-    { agents: picker.tokens("slow"), crawl_delay_ms: milliseconds(texts.slow_delay) ?? SLOW_SECONDS * 1000 },
+const preference = () => select({ "": "Say nothing", allow: "Allow", deny: "Refuse" });
+const usage = { train_ai: preference(), ai_use: preference(), search: preference() };
+
+/** A crawler with a group of its own no longer reads the general delay, so a shorter one would speed it up. */
+function slowDelayMs() {
+  const general = milliseconds(delay) ?? 0;
+  return Math.max(general, milliseconds(slowDelay) ?? Math.max(LEAST_DEFAULT_SLOW_MS, 2 * general));
+}
+
+function groups() {
+  const general = {
+    // A crawler named in a group is an exception to a blocked category.
+    agents: ["*", ...picker.tokens("spare")],
+    disallow: entries(disallow),
+    allow: entries(allow),
+    crawl_delay_ms: milliseconds(delay),
+  };
+  const picked = [
+    { agents: picker.tokens("slow"), crawl_delay_ms: slowDelayMs() },
     { agents: picker.tokens("admit"), allow: ["/"] },
     { agents: picker.tokens("block"), disallow: ["/"] },
   ];
-  return {
-    groups: groups.filter(({ agents }) => agents.length > 0),
-    block: blockedCategories(),
-    usage: usage(),
-    sitemaps: entries(texts.sitemaps),
-  };
+  return [general, ...picked.filter(({ agents }) => agents.length > 0)];
 }
 
-/** Puts `groups[0].allow[2]` in the form's terms. @param {Error} error @returns {never} */
-function reword({ message }) {
-  const place = /^(?:groups\[\d+\]\.)?(\w+)\[(\d+)\]:/;
-  throw new Error(message.replace(place, (_, name, index) => `Entry ${Number(index) + 1} of ${name}:`));
+/** @type {Fields} */
+const FIELDS = {
+  "groups[0].disallow": disallow,
+  "groups[0].allow": allow,
+  "groups[0].crawl_delay_ms": delay,
+  "groups[1].crawl_delay_ms": slowDelay,
+  sitemaps,
+  ...Object.fromEntries([0, 1, 2, 3].map((group) => [`groups[${group}].agents`, picker.picks])),
+};
+
+/** The file for the choices as they are now, which the listing may not show yet. @param {AbortSignal} [signal] */
+async function generate(signal) {
+  requireValid(delay, slowDelay);
+  const body = {
+    groups: groups(),
+    block: /** @type {Schemas["CrawlerCategory"][]} */ (blockedCategories.values),
+    usage: Object.fromEntries(Object.entries(usage).map(([purpose, control]) => [purpose, optional(control)])),
+    sitemaps: entries(sitemaps),
+  };
+  return (await call("POST /v1/generate", { body, fields: FIELDS, signal })).robots_txt;
 }
+
+const saveActions = actionRow({
+  async Copy() {
+    await copy(await generate());
+    return "Copied.";
+  },
+  Download: async () => download("robots.txt", new Blob([await generate()])),
+  "Open in editor": async () => openInEditor(new Blob([await generate()])),
+});
 
 function write() {
-  remember("generate", {
-    ...Object.fromEntries(Object.entries(texts).map(([name, control]) => [name, control.value])),
-    ...Object.fromEntries(Object.keys(TREATMENTS).map((name) => [name, picker.tokens(name)])),
-    preset: blockedCategories(),
-    ...usage(),
-  });
-  output.load(async (signal) => {
-    if (!texts.delay.validity.valid || !texts.slow_delay.validity.valid)
-      throw new Error("A delay must be a number of seconds, 0 or more.");
-    /** @type {{robots_txt: string}} */
-    const { robots_txt } = await post("v1/generate", spec(), signal).catch(reword);
-    return [
-      fileListing(robots_txt),
-      h(
-        "div",
-        "spread",
-        saveButtons(() => robots_txt),
-        editButton(robots_txt),
-      ),
-    ];
-  });
+  view.save();
+  slowDelayNote.textContent = `Slowed down means ${duration(slowDelayMs())}: never less than every crawler's delay.`;
+  output.load(async (signal) => [fileListing(await generate(signal)), saveActions]);
 }
 
-const writeSoon = debounced(write);
-for (const control of [...Object.values(texts), ...presets, ...purposes.map(({ control }) => control)]) {
-  control.addEventListener("input", writeSoon);
-}
-
-const choices = [
+const choices = h(
+  "div",
+  "stack",
   card(
     "Rules for every crawler",
-    h("div", "row", field("Disallow, one path a line", texts.disallow), field("Allow, as exceptions", texts.allow)),
-    h("div", "row", field("Sitemaps", texts.sitemaps, "wide"), field("Delay in seconds", texts.delay)),
+    h("div", "row", field("Disallow, one path a line", disallow), field("Allow, as exceptions", allow)),
+    h("div", "row", field("Sitemaps", sitemaps, "wide"), field("Delay in seconds", delay)),
   ),
-  card("Block whole categories", h("div", "ticks", ...presets.map((box) => tick(CATEGORIES[box.value], box)))),
+  card("Block whole categories", h("div", "ticks", ...categoryBoxes.map((box) => tick(box.title, box)))),
   card(
     "Pick crawlers",
     hint("A pick takes a crawler out of its blocked category."),
     ...picker.elements,
-    h("div", "row", field("Seconds between requests when slowed down", texts.slow_delay)),
+    h("div", "row", field("Seconds between requests when slowed down", slowDelay)),
+    slowDelayNote,
   ),
   card(
     "What the content may be used for",
-    h("div", "row", ...purposes.map(({ label, control }) => field(label, control))),
+    h(
+      "div",
+      "row",
+      field(PURPOSES.train_ai, usage.train_ai),
+      field(PURPOSES.ai_use, usage.ai_use),
+      field(PURPOSES.search, usage.search),
+    ),
   ),
-];
+);
 
-/** @type {View} */
-export default {
-  name: "generate",
+const writeSoon = debounced(write);
+for (const control of [disallow, allow, sitemaps, delay, slowDelay, ...categoryBoxes, ...Object.values(usage)]) {
+  control.addEventListener("input", writeSoon);
+}
+
+const view = new View({
   label: "Generate",
   title: "Generate a file",
   lead: "Choose who may fetch what. The result always lints clean.",
-  content: [h("div", "columns", h("div", "stack", ...choices), h("div", "pinned", card("robots.txt", output.element)))],
-  open(link) {
-    for (const [name, control] of Object.entries(texts)) control.value = link.get(name) ?? "";
-    for (const box of presets) box.checked = link.getAll("preset").includes(box.value);
-    for (const { name, control } of purposes) choose(control, link.get(name));
-    picker.open(link);
+  state: {
+    disallow,
+    allow,
+    delay,
+    slow_delay: slowDelay,
+    sitemaps,
+    ...picker.controls,
+    preset: blockedCategories,
+    ...usage,
+  },
+  content: [h("div", "columns", choices, h("div", "pinned", card("robots.txt", output.element)))],
+  onOpen() {
+    picker.search();
     write();
   },
-};
+});
+
+export default view;

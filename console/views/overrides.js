@@ -1,156 +1,109 @@
 // Lists, makes and ends overrides.
 
-import { get, post, request } from "../api.js";
-import { badge, card, h, hint } from "../dom.js";
-import {
-  button,
-  debounced,
-  field,
-  form,
-  input,
-  milliseconds,
-  optional,
-  secondsInput,
-  select,
-  submit,
-  tick,
-} from "../forms.js";
-import { remember } from "../links.js";
-import { pagedList, Panel } from "../panel.js";
-import { duration, moment } from "../words.js";
+import { hostOf } from "../core/address.js";
+import { call } from "../core/api.js";
+import { badge, card, dotted, h, hint } from "../core/dom.js";
+import { addressInput, button, debounced, field, input, tick } from "../core/forms.js";
+import { PagedList } from "../core/list.js";
+import { Panel } from "../core/panel.js";
+import { View } from "../core/view.js";
+import { duration, moment } from "../core/words.js";
+import { overrideForm, scopeOf } from "../parts/override-form.js";
 
-/** @import { Override, Page, View } from "../types.js" */
+/** @import { Override } from "../types.js" */
 
-const host = input({ required: true, placeholder: "example.com" });
-const action = select({ deny: "Deny", allow: "Allow (the owner agreed)", delay: "Slow down" });
-const subdomains = input({ type: "checkbox", defaultChecked: true });
-const delay = secondsInput({ required: true });
-const delayField = field("Delay in seconds", delay);
-const path = input({ placeholder: "All paths" });
-const agent = input({ placeholder: "All crawlers" });
-const expiry = input({ type: "datetime-local" });
-const note = h("input", { required: true, placeholder: "Why, for later audits" });
-const making = new Panel({ role: "status" });
-
-const hostFilter = input({ type: "search", placeholder: "All hosts" });
+const host = addressInput({ type: "search", placeholder: "All hosts" });
 const withEnded = input({ type: "checkbox" });
-const ending = new Panel({ role: "status", tabIndex: -1 });
-const list = new Panel();
+const withEndedTick = tick("Also ended ones", withEnded);
+const hostNote = hint("Every override that covers this host, a parent domain's and ended ones too.");
+/** @type {PagedList<Override>} */
+const list = new PagedList();
 
-/** Follows the service's default: only a denial covers subdomains. */
-function fitToAction() {
-  subdomains.checked = action.value === "deny";
-  delayField.hidden = delay.disabled = action.value !== "delay";
-}
-
-function make() {
-  making.change(async () => {
-    /** @type {Override} */
-    const made = await post("v1/overrides", {
-      host: host.value,
-      action: action.value,
-      subdomains: subdomains.checked,
-      delay_ms: delay.disabled ? undefined : milliseconds(delay),
-      path: optional(path),
-      agent: optional(agent),
-      expires_at: expiry.value ? new Date(expiry.value).toISOString() : undefined,
-      note: note.value,
-    });
-    draft.reset();
-    fitToAction();
-    if (hostFilter.value !== made.host) hostFilter.value = "";
-    refresh();
-    return [h("p", "notice allow", `Override ${made.id} is in force for ${made.host}.`)];
+function showList() {
+  view.save();
+  const covers = hostOf(host.value);
+  withEndedTick.hidden = covers !== "";
+  hostNote.hidden = covers === "";
+  const query = { covers, ended: covers !== "" || withEnded.checked, limit: 50 };
+  list.load({
+    read: (cursor, signal) =>
+      call("GET /v1/overrides", { query: { ...query, cursor }, fields: { covers: host }, signal }),
+    render: row,
+    ifEmpty: covers
+      ? "No override on record covers this host."
+      : query.ended
+        ? "No overrides."
+        : "No overrides are in force.",
   });
 }
 
 /** @param {Override} override */
-function end({ id, action, host }) {
-  if (!confirm(`End override ${id} (${action} ${host})? Its record is kept.`)) return;
-  making.show();
-  ending
-    .load(async () => {
-      await request(`v1/overrides/${id}`, { method: "DELETE" });
-      refresh();
-      return [h("p", "notice allow", `Override ${id} has ended.`)];
-    })
-    .then(() => ending.element.focus());
-}
-
-function refresh() {
-  const filter = { host: optional(hostFilter), ended: withEnded.checked };
-  remember("overrides", filter);
-  list.load((signal) => {
-    /** @type {(cursor?: string) => Promise<Page<Override>>} */
-    const read = (cursor) => get("v1/overrides", { ...filter, cursor, limit: 50 }, signal);
-    return pagedList(read, row, filter.host ? "No overrides were made for exactly this host." : "No overrides.");
-  });
+function actionText({ action, delay_ms, per_second, concurrency }) {
+  if (action === "rate") return `rate ${per_second} a second, ${concurrency} at once`;
+  return delay_ms === undefined ? action : `delay ${duration(delay_ms)}`;
 }
 
 /** @param {string} verb @param {string | undefined} time @param {string} [key] */
-const event = (verb, time, key) => (time ? [` · ${verb} `, moment(time), key && ` by ${key}`] : []);
+const event = (verb, time, key) => time && [`${verb} `, moment(time), key && ` by ${key}`];
 
 /** @param {Override} override */
-function row(override) {
-  const { id, action, delay_ms, expires_at, ended_at } = override;
-  const hasExpired = expires_at !== undefined && Date.parse(expires_at) <= Date.now();
-  const scope = [override.subdomains && "with subdomains", override.path, override.agent && `for ${override.agent}`];
-  const title = h(
-    "div",
-    "row",
-    badge(delay_ms === undefined ? action : `delay ${duration(delay_ms)}`, action),
-    h("strong", {}, override.host),
-    h("span", "hint", scope.filter(Boolean).join(" · ")),
+function description(override) {
+  const hasExpired = !override.in_force && !override.ended_at;
+  const events = dotted(
+    `Override ${override.id}`,
+    event("made", override.created_at, override.created_by),
+    event(hasExpired ? "expired" : "expiry", override.expires_at),
+    event("ended", override.ended_at, override.ended_by),
   );
-  const history = hint(
-    `Override ${id}`,
-    ...event("made", override.created_at, override.created_by),
-    ...event(hasExpired ? "expired" : "expires", expires_at),
-    ...event("ended", ended_at, override.ended_by),
-  );
-  const endButton = Object.assign(
-    button("End", () => end(override)),
-    { ariaLabel: `End override ${id}` },
-  );
-  const state = ended_at ? badge("ended") : hasExpired ? badge("expired") : endButton;
-  return h("li", "spread", h("div", {}, title, h("p", {}, override.note), history), state);
+  const action = badge(actionText(override), override.in_force ? override.action : "");
+  const title = h("div", "row", action, h("strong", {}, override.host), h("span", "hint", scopeOf(override)));
+  return h("div", {}, title, h("p", {}, override.note), hint(...events));
 }
 
-const draft = form(
-  make,
-  field("Host", host, "full"),
-  field("Action", action, "wide"),
-  delayField,
-  h("div", "full", tick("Also its subdomains", subdomains)),
-  field("Path pattern", path),
-  field("Crawler", agent),
-  field("Note", note, "full"),
-  field("Expires, in local time (optional)", expiry, "full"),
-  submit("Add override"),
-);
-const filters = h("div", "row", field("Only this host", hostFilter, "wide"), tick("Also ended ones", withEnded));
-filters.addEventListener("input", debounced(refresh));
-action.addEventListener("change", fitToAction);
-fitToAction();
+/** Ending an override changes its row alone, so that the list stays where it is. @param {Override} override @returns {HTMLElement} */
+function row(override) {
+  if (!override.in_force)
+    return h("div", "spread", description(override), badge(override.ended_at ? "ended" : "expired"));
+  const { id, action, host } = override;
+  const status = new Panel();
+  const end = button("End", () => {
+    if (!confirm(`End override ${id} (${action} ${host})? Its record is kept.`)) return;
+    status.change(async () => {
+      const ended = await call("DELETE /v1/overrides/{id}", { id });
+      element.parentElement?.focus({ preventScroll: true });
+      element.replaceWith(row(ended));
+      return [];
+    });
+  });
+  end.ariaLabel = `End override ${id}`;
+  const element = h("div", "stack", h("div", "spread", description(override), end), status.element);
+  return element;
+}
 
-/** @type {View} */
-export default {
-  name: "overrides",
+/** @param {Override} made */
+function showNew(made) {
+  if (hostOf(host.value) !== made.host) host.value = "";
+  showList();
+}
+
+const filters = h("div", "row", field("Covering this host", host, "wide"), withEndedTick);
+filters.addEventListener("input", debounced(showList));
+
+const view = new View({
   label: "Overrides",
   title: "Overrides",
-  lead: "Deny, allow or slow down a host for the whole fleet, whatever its file says.",
+  lead: "Deny, allow, slow down or speed up a host for the whole fleet, whatever its file says.",
+  state: { host, ended: withEnded },
   content: [
     h(
       "div",
-      "columns",
-      card("On record", filters, ending.element, list.element),
-      card("New override", draft, making.element),
+      "columns narrow-first",
+      card("New override", ...overrideForm(showNew)),
+      card("On record", filters, hostNote, list.element),
     ),
   ],
-  open(link) {
-    hostFilter.value = link.get("host") ?? "";
-    withEnded.checked = link.has("ended");
-    ending.show();
-    refresh();
-  },
-};
+  onOpen: showList,
+  onReturn: () => list.refresh(),
+});
+
+export default view;

@@ -18,5 +18,5 @@ export default [
       ],
     },
   },
-  { files: ["tests/console/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/console/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

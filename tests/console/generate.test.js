@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { download, flow, MARKUP, press, see, settled, type, useBrowser } from "./harness.js";
+import { downloadText, flow, press, see, settled, type } from "./support/flow.js";
+import { MARKUP } from "./support/sites.js";
 
-useBrowser();
-
-/** @param {import("playwright-core").Page} page @param {string} token @param {string} treatment */
 async function pick(page, token, treatment) {
   await type(page, "Search crawlers", token);
   await page.getByRole("combobox", { name: new RegExp(`^${token}$`, "i") }).selectOption(treatment);
@@ -24,7 +22,7 @@ flow(
     await type(page, "Sitemaps", "https://shop.localhost/map.xml");
     await see(page.getByRole("region", { name: "File" }), "map.xml");
 
-    const robots_txt = await download(page);
+    const robots_txt = await downloadText(page);
     const judge = async (agent, path, purpose) => {
       const urls = [`https://shop.localhost${path}`];
       const { results } = await service.call("/v1/evaluate", { robots_txt, agent, urls, purpose });
@@ -43,10 +41,10 @@ flow(
     await see(page, "Copied.");
     assert.equal(await page.evaluate(() => navigator.clipboard.readText()), robots_txt);
     await page.reload();
-    assert.equal(await download(page), robots_txt);
+    assert.equal(await downloadText(page), robots_txt);
     await press(page, "Remove Block: HomeMadeBot");
     await settled(page);
-    assert.doesNotMatch(await download(page), /HomeMadeBot/);
+    assert.doesNotMatch(await downloadText(page), /HomeMadeBot/);
   },
   { context: { permissions: ["clipboard-read", "clipboard-write"] } },
 );
@@ -66,12 +64,41 @@ flow(
   "a refused value is named and leaves no file to save, and markup stays text",
   async ({ page, open }) => {
     await open(`#/generate?${new URLSearchParams({ disallow: "/a\n/b#c" })}`);
-    await see(page.getByRole("alert"), "Entry 2 of disallow: `#` would start a comment");
+    await see(page.getByRole("alert"), "Disallow, one path a line, entry 2: # would start a comment");
     assert.equal(await page.getByRole("button", { name: "Download" }).count(), 0);
     await open("#/generate?delay=-1");
-    await see(page.getByRole("alert"), "A delay must be a number of seconds");
+    await see(page.getByRole("alert"), /^Delay in seconds: /);
+    await open("#/generate?delay=99999999999");
+    await see(page.getByRole("alert"), /^Delay in seconds: .*31536000/);
     await open(`#/generate?${new URLSearchParams({ block: MARKUP })}`);
+    await see(page.getByRole("alert"), /^Picked crawlers/);
     await see(page, `Block: ${MARKUP}`);
   },
   { expected: /status of 400/ },
 );
+
+flow("slowing a crawler down never gives it a shorter delay than the others", async ({ page, open }) => {
+  await open("#/generate");
+  await type(page, "Delay in seconds", "30");
+  await pick(page, "bingbot", "Slow down");
+  assert.match(await downloadText(page), /User-agent: bingbot\nCrawl-delay: 60\n/);
+  await type(page, "Seconds between requests when slowed down", "5");
+  assert.match(await downloadText(page), /User-agent: bingbot\nCrawl-delay: 30\n/);
+  await see(page, "Slowed down means 30 s");
+});
+
+flow("Download gives the file for the choices, even before the listing shows it", async ({ page, open }) => {
+  await open("#/generate");
+  await see(page.getByRole("region", { name: "File" }), "User-agent");
+  // The listing follows a pause in the typing, which now never ends.
+  await page.clock.pauseAt(Date.now() + 60_000);
+  await page.getByRole("checkbox", { name: "AI training" }).check();
+  assert.match(await downloadText(page), /User-agent: GPTBot/);
+  assert.doesNotMatch(await page.getByRole("region", { name: "File" }).innerText(), /GPTBot/);
+});
+
+flow("a search for Google shows Googlebot first", async ({ page, open }) => {
+  await open("#/generate");
+  await type(page, "Search crawlers", "Google");
+  await see(page.getByRole("listitem").first(), /^Googlebot$/);
+});

@@ -1,15 +1,13 @@
-// What all views share: serving, keys, links, the keyboard and small screens.
+// What all views share: serving, links, the keyboard and small screens.
 
 import assert from "node:assert/strict";
 import { readdir, readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { flow, MARKUP, press, see, settled, startService, startSite, type, useBrowser } from "./harness.js";
+import { control, downloadText, flow, goTo, PHONE, press, see, settled, testUrl, type } from "./support/flow.js";
+import { SECRETS, startService, WITH_KEYS } from "./support/service.js";
+import { holdBack, MARKUP, startSite } from "./support/sites.js";
 
-useBrowser();
-
-const VIEWS = ["test", "edit", "generate", "timeline", "overrides", "charts"];
-const [CRAWLER, ADMIN] = ["crawler-secret-0123456789", "admin-secret-0123456789"];
-const WITH_KEYS = { ROBOTSD_API_KEYS: `fleet:crawler:${CRAWLER},ops:admin:${ADMIN}` };
+const VIEWS = ["Test", "Edit", "Generate", "Timeline", "Audit", "Overrides", "Fleet", "Report", "Charts"];
 
 test("every file is served without a key, under the policy, and can be revalidated", async (t) => {
   const service = await startService(WITH_KEYS);
@@ -19,7 +17,7 @@ test("every file is served without a key, under the policy, and can be revalidat
     const url = service.url + (name === "index.html" ? "/" : `/console/${name}`);
     const response = await fetch(url);
     const source = await readFile(new URL(name, folder), "utf8");
-    assert.ok((await response.text()) === source, `${name} differs: list it in src/api/console.rs and rebuild`);
+    assert.ok((await response.text()) === source, `${name} differs: list it in src/server/api/console.rs and rebuild`);
     assert.match(response.headers.get("content-security-policy"), /^default-src 'none';.*frame-ancestors 'none'/);
     assert.equal(response.headers.get("x-content-type-options"), "nosniff");
     assert.equal(response.headers.get("cache-control"), "no-cache");
@@ -28,7 +26,7 @@ test("every file is served without a key, under the policy, and can be revalidat
   }
   assert.equal((await fetch(`${service.url}/console/missing.js`)).status, 404);
   assert.equal(
-    (await fetch(service.url, { method: "POST", headers: { authorization: `Bearer ${ADMIN}` } })).status,
+    (await fetch(service.url, { method: "POST", headers: { authorization: `Bearer ${SECRETS.admin}` } })).status,
     405,
   );
 });
@@ -45,45 +43,17 @@ flow(
   { expected: /TrustedHTML|require-trusted-types-for/ },
 );
 
-flow(
-  "a key is asked for when needed, an admin's for changes, and never enters a URL",
-  async ({ page, open }) => {
-    const urls = [];
-    page.on("request", (request) => urls.push(request.url(), page.url()));
-    const give = async (why, secret) => {
-      await see(page.getByRole("dialog"), why);
-      assert.equal(await page.getByRole("dialog").count(), 1);
-      await page.keyboard.type(`${secret}\n`);
-    };
-    await open("#/generate");
-    await give("only to callers with a key", "wrong");
-    await give("does not know that key", ` ${CRAWLER} `);
-    await see(page.getByRole("region", { name: "File" }), "User-agent");
-    await page.getByRole("listitem").first().waitFor();
-
-    await open("?reloaded#/overrides");
-    await see(page, "No overrides.");
-    await type(page, "Host", "shop.localhost");
-    await type(page, "Note", "The owner asked");
-    await press(page, "Add override");
-    await press(page, "Cancel");
-    await see(page.getByRole("alert"), "role admin");
-    await press(page, "Add override");
-    await give("role admin", ADMIN);
-    await see(page.getByRole("listitem"), "by ops");
-
-    await press(page, "Forget key");
-    await see(page.getByRole("dialog"), "only to callers with a key");
-    assert.doesNotMatch(urls.join(), /secret/);
-  },
-  { settings: WITH_KEYS, expected: /status of 40[13]/ },
-);
-
 flow("opening a link fetches no site and changes nothing", async ({ page, open, service }) => {
   const site = await startSite("");
-  const link = new URLSearchParams({ url: site.origin, agent: "bot", host: site.host, action: "deny", note: "x" });
+  const link = new URLSearchParams({
+    url: site.origin,
+    agent: "bot",
+    host: site.host,
+    action: "deny",
+    from: "2020-01-01",
+  });
   for (const view of [...VIEWS, "unknown"]) {
-    await open(`?${view}#/${view}?${link}`);
+    await open(`?${view}#/${view.toLowerCase()}?${link}`);
     await settled(page);
   }
   await see(page.getByRole("heading"), "Test a URL");
@@ -105,7 +75,7 @@ flow("the keyboard alone tests a URL, changes view and comes back to the answer"
   await page.keyboard.type(`${site.origin}/a\n`);
   await tabTo(page.getByRole("link", { name: "Fetch 1" }));
   await page.keyboard.press("Enter");
-  await see(page, "The first version on record");
+  await see(page, "The oldest version on record");
   assert.equal(await page.locator(":focus").textContent(), "Timeline");
   await tabTo(page.getByRole("link", { name: "Test", exact: true }), "Shift+Tab");
   await page.keyboard.press("Enter");
@@ -121,10 +91,14 @@ flow(
     await open(`#/test?url=${site.origin}/${long}`);
     await press(page, "Test");
     await press(page, "Open in editor");
+    await service.visit(`${site.origin}/y${long}`, { status: 503, bytes: 5 }, { agent: long.slice(0, 60) });
+    const links = {
+      Timeline: "#/timeline?fetch=1",
+      Audit: `#/audit?url=${site.host}/${long}&from=2020-01-01&to=2099-01-01`,
+    };
     for (const view of VIEWS) {
-      const tab = page.getByRole("navigation").getByRole("link", { name: view });
-      await (view === "timeline" ? open("#/timeline?fetch=1") : tab.click());
-      await tab.and(page.locator("[aria-current]")).waitFor();
+      await goTo(page, view);
+      if (links[view]) await open(links[view]);
       await settled(page);
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, view);
     }
@@ -134,19 +108,8 @@ flow(
       background,
     );
   },
-  { context: { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true, colorScheme: "dark" } },
+  { context: { ...PHONE, colorScheme: "dark" } },
 );
-
-flow("the console works under a proxy's path prefix", async ({ page, open, service }) => {
-  const prefix = `${service.url}/tools/robots/`;
-  await page.route("**", (route) => {
-    const url = route.request().url();
-    return url.startsWith(prefix) ? route.continue({ url: url.replace(prefix, `${service.url}/`) }) : route.abort();
-  });
-  await open("tools/robots/#/generate");
-  await see(page.getByRole("region", { name: "File" }), "User-agent");
-  await settled(page);
-});
 
 flow("the API's documentation renders from the service alone", async ({ page, open }) => {
   await open("");
@@ -154,3 +117,66 @@ flow("the API's documentation renders from the service alone", async ({ page, op
   await see(page, "/v1/permits/release");
   await page.waitForLoadState("networkidle");
 });
+
+flow("a click on the current tab resets nothing", async ({ page, open }) => {
+  const site = await startSite("User-agent: *\nDisallow: /\n");
+  const clickTab = (name) => page.getByRole("navigation").getByRole("link", { name }).click();
+  await open("");
+  await testUrl(page, site.origin);
+  await clickTab("Test");
+  await see(page, "Line 2 decides");
+
+  await goTo(page, "Generate");
+  await type(page, "Disallow, one path a line", "/cart");
+  await see(page.getByRole("region", { name: "File" }), "/cart");
+  await clickTab("Generate");
+  assert.match(await downloadText(page), /cart/);
+
+  await goTo(page, "Timeline");
+  await type(page, "Site", site.host);
+  await press(page, "Show");
+  await settled(page);
+  await page.locator("summary").click();
+  await see(page, "The oldest version on record");
+  await clickTab("Timeline");
+  await see(page, "The oldest version on record");
+  assert.equal(await control(page, "Site").inputValue(), site.host);
+});
+
+flow("a view keeps its scroll position, and an answer that was on its way", async ({ page, open }) => {
+  const site = await startSite("User-agent: *\nDisallow: /\n");
+  const release = holdBack(site);
+  await open("");
+  await type(page, "URL", site.origin);
+  await press(page, "Test");
+  await goTo(page, "Generate");
+  await see(page.getByRole("listitem"), "008");
+  await page.evaluate(() => scrollTo(0, 300));
+  await goTo(page, "Test");
+  release();
+  await see(page, "Line 2 decides");
+  await goTo(page, "Generate");
+  assert.equal(await page.evaluate(() => scrollY), 300);
+});
+
+flow(
+  "a slow site is waited for, but a frozen service is named, and can be tried again",
+  async ({ page, open, service }) => {
+    const site = await startSite("User-agent: *\nDisallow: /\n");
+    const release = holdBack(site);
+    await open("");
+    await type(page, "URL", site.origin);
+    await press(page, "Test");
+    await page.waitForResponse(/healthz/);
+    release();
+    await see(page, "Line 2 decides");
+    await settled(page);
+
+    service.freeze();
+    await goTo(page, "Overrides");
+    await see(page.getByRole("alert"), "The service did not answer");
+    service.thaw();
+    await press(page, "Try again");
+    await see(page, "No overrides are in force.");
+  },
+);

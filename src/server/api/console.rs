@@ -38,10 +38,15 @@ static FILES: LazyLock<HashMap<&str, File>> = LazyLock::new(|| {
         "image/svg+xml": ["icon.svg"],
         "text/css; charset=utf-8": ["base.css", "views.css"],
         "text/javascript; charset=utf-8": [
-            "api.js", "crawler.js", "dom.js", "editor.js", "files.js", "forms.js", "key.js", "links.js", "listing.js",
-            "main.js", "panel.js", "picker.js", "words.js",
-            "views/charts.js", "views/edit.js", "views/generate.js", "views/overrides.js", "views/test.js",
-            "views/timeline.js",
+            "main.js",
+            "core/address.js", "core/api.js", "core/dom.js", "core/failure.js", "core/forms.js", "core/key.js",
+            "core/links.js", "core/list.js", "core/panel.js", "core/view.js", "core/words.js",
+            "parts/bars.js", "parts/crawler.js", "parts/decision.js", "parts/draft.js", "parts/editor.js",
+            "parts/evidence.js", "parts/files.js", "parts/findings.js", "parts/listing.js", "parts/override-form.js",
+            "parts/pace-row.js", "parts/permit-row.js", "parts/picker.js", "parts/record-row.js", "parts/records.js",
+            "parts/totals.js", "parts/trials.js", "parts/verdict-history.js",
+            "views/audit.js", "views/charts.js", "views/edit.js", "views/fleet.js", "views/generate.js",
+            "views/overrides.js", "views/report.js", "views/test.js", "views/timeline.js",
         ],
     });
     files.insert("/", File::new("text/html; charset=utf-8", include_str!("../../../console/index.html")));

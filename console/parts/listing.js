@@ -1,10 +1,13 @@
 // Numbered lines of a file or a diff.
 
-import { h } from "./dom.js";
+import { h } from "../core/dom.js";
+import { button } from "../core/forms.js";
+import { count } from "../core/words.js";
+import { ruleText } from "./decision.js";
 import { splitLines } from "./files.js";
-import { button } from "./forms.js";
-import { count } from "./words.js";
 
+/** @import { Schemas } from "../types.js" */
+/** @typedef {Schemas["Rule"]} Rule */
 /** @typedef {{number: string, text: string, tag: "span" | "mark" | "ins" | "del"}} Row */
 
 // A file can have a million lines, or one line of 2 MiB.
@@ -37,11 +40,14 @@ function listing(label, length, row, centre = 0) {
   const lines = (/** @type {number} */ from, /** @type {number} */ to) =>
     Array.from({ length: to - from }, (_, offset) => line(row(from + offset)));
   const extend = (/** @type {number} */ back, /** @type {number} */ forward) => {
-    const [from, to] = [Math.max(0, start - back), Math.min(length, end + forward)];
+    const from = Math.max(0, start - back);
+    const to = Math.min(length, end + forward);
     body.prepend(...lines(from, start));
     body.append(...lines(end, to));
-    [start, end] = [from, to];
-    [earlier.hidden, later.hidden] = [start === 0, end === length];
+    start = from;
+    end = to;
+    earlier.hidden = start === 0;
+    later.hidden = end === length;
   };
   const earlier = button("Show earlier lines", () => extend(ROWS_AT_ONCE, 0));
   const later = button("Show later lines", () => extend(0, ROWS_AT_ONCE));
@@ -59,8 +65,9 @@ export function fileListing(text, marked = 0) {
     tag: index + 1 === marked ? "mark" : "span",
   });
   const element = listing("File", lines.length, row, marked);
-  // It has a size only once it is in the page.
+  // It has a size only once it is in a view that is shown.
   const shown = new ResizeObserver(() => {
+    if (element.clientHeight === 0) return;
     element.scrollTop = (element.querySelector("mark")?.offsetTop ?? 0) - element.clientHeight / 2;
     shown.disconnect();
   });
@@ -73,14 +80,28 @@ export function diffListing(text) {
   let next = 1;
   /** @type {(line: string) => Row[]} */
   const toRows = (line) => {
-    const [sign, text] = [line[0], line.slice(1)];
+    const sign = line[0];
+    const text = line.slice(1);
     if (sign === "@") {
       next = Number(/\+(\d+)/.exec(text)?.[1]);
       return next > 1 ? [{ number: "⋮", text: "", tag: "span" }] : [];
     }
     if (sign === "-") return [{ number: "", text, tag: "del" }];
-    return sign === "\\" ? [] : [{ number: String(next++), text, tag: sign === "+" ? "ins" : "span" }];
+    if (sign === "\\") return [];
+    const number = String(next);
+    next += 1;
+    return [{ number, text, tag: sign === "+" ? "ins" : "span" }];
   };
   const rows = splitLines(text).slice(2).flatMap(toRows);
   return listing("Diff", rows.length, (index) => rows[index]);
+}
+
+/** Rules that a crawler no longer has, then those that it has now. @param {Rule[]} removed @param {Rule[]} added */
+export function ruleChangeListing(removed, added) {
+  /** @type {Row[]} */
+  const rows = [
+    ...removed.map((rule) => ({ number: "", text: ruleText(rule), tag: /** @type {const} */ ("del") })),
+    ...added.map((rule) => ({ number: String(rule.line), text: ruleText(rule), tag: /** @type {const} */ ("ins") })),
+  ];
+  return listing("Changed rules", rows.length, (index) => rows[index]);
 }

@@ -32,13 +32,16 @@ export const hint = (...children) => h("p", "hint", ...children);
 /** @param {string} text @param {string} tone A class that sets `--tone`. */
 export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
 
-/** @param {unknown} error */
-export function problem(error) {
-  return h("p", { className: "notice error", role: "alert" }, error instanceof Error ? error.message : String(error));
+/** @param {string} tone A class that sets `--tone`. @param {Child[]} children */
+export const notice = (tone, ...children) => h("p", `notice ${tone}`, ...children);
+
+/** Joins the parts that are there with dots. @param {(Child | Child[])[]} parts */
+export function dotted(...parts) {
+  return parts.filter(Boolean).flatMap((part, index) => (index > 0 ? [" · ", part].flat() : [part].flat()));
 }
 
-/** Names and values; a name without a value is left out. @param {[string, Child][]} pairs */
-export function facts(pairs) {
-  const rows = pairs.filter(([, value]) => value).flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]);
-  return h("dl", "facts", ...rows);
+/** Names and values; a name without a value is left out. @param {Record<string, Child>} values */
+export function facts(values) {
+  const given = Object.entries(values).filter(([, value]) => value);
+  return h("dl", "facts", ...given.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 }

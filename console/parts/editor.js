@@ -1,9 +1,10 @@
 // A text area with line numbers, and a tint on each line that has a finding.
 
-import { fill, h } from "./dom.js";
-import { textarea } from "./forms.js";
+import { fill, h } from "../core/dom.js";
+import { textarea } from "../core/forms.js";
 
-/** @import { Finding } from "./types.js" */
+/** @import { Schemas } from "../types.js" */
+/** @typedef {Schemas["Finding"]} Finding */
 
 export class Editor {
   area = textarea({ ariaLabel: "robots.txt", wrap: "off", placeholder: "User-agent: *\nDisallow: /private" });
@@ -15,6 +16,13 @@ export class Editor {
   constructor() {
     this.area.addEventListener("scroll", () => this.#paint());
     new ResizeObserver(() => this.#paint()).observe(this.area);
+  }
+
+  /** @param {string} text */
+  setText(text) {
+    this.area.value = text;
+    this.area.setSelectionRange(0, 0);
+    this.area.scrollTo(0, 0);
   }
 
   /** @param {Finding[]} findings */

@@ -5,6 +5,8 @@ import { h } from "./dom.js";
 /** @import { Child } from "./dom.js" */
 
 const VERBATIM = { spellcheck: false, autocapitalize: "none" };
+/** The longest delay that the service takes. */
+const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** @param {Partial<HTMLInputElement>} properties */
 export const input = (properties = {}) => h("input", { ...VERBATIM, ...properties });
@@ -13,7 +15,13 @@ export const input = (properties = {}) => h("input", { ...VERBATIM, ...propertie
 export const textarea = (properties) => h("textarea", { ...VERBATIM, ...properties });
 
 /** @param {Partial<HTMLInputElement>} properties */
-export const secondsInput = (properties) => input({ type: "number", min: "0", step: "any", ...properties });
+export const secondsInput = (properties) =>
+  input({ type: "number", min: "0", max: String(YEAR_SECONDS), step: "any", ...properties });
+
+/** A field for an address. @param {Partial<HTMLInputElement>} properties */
+export const addressInput = (properties) => input({ inputMode: "url", ...properties });
+
+export const timeInput = () => input({ type: "datetime-local", step: "1" });
 
 /** @param {Record<string, string>} labels By value. */
 export function select(labels) {
@@ -37,6 +45,9 @@ export const tick = (label, box) => h("label", "tick", box, label);
 
 /** @param {string} label @param {() => void} onclick */
 export const button = (label, onclick) => h("button", { type: "button", onclick }, label);
+
+/** A button that looks like a link. @param {string} label @param {() => void} onclick */
+export const linkButton = (label, onclick) => h("button", { type: "button", className: "link", onclick }, label);
 
 /** @param {string} label */
 export const submit = (label) => h("button", "primary", label);
@@ -74,5 +85,14 @@ export const optional = (control) => control.value.trim() || undefined;
 /** @param {HTMLInputElement} seconds */
 export const milliseconds = (seconds) => (seconds.value ? Math.round(seconds.valueAsNumber * 1000) : undefined);
 
-/** A typed address, with the scheme that people leave out. @param {string} text */
-export const absolute = (text) => (/^\s*[a-z][a-z\d+.-]*:\/\//i.test(text) ? text.trim() : `https://${text.trim()}`);
+/** The local time in a field, in RFC 3339. @param {HTMLInputElement} control */
+export const utcTime = (control) => (control.value ? new Date(control.value).toISOString() : undefined);
+
+/** An RFC 3339 time as the value of a field for local time. @param {string | undefined} time */
+export function toInputTime(time) {
+  const date = new Date(time ?? "");
+  if (Number.isNaN(date.getTime())) return "";
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000)
+    .toISOString()
+    .slice(0, "2000-01-01T00:00:00".length);
+}

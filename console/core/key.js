@@ -2,6 +2,7 @@
 
 import { h, hint } from "./dom.js";
 import { button, field, form, input, submit } from "./forms.js";
+import { capitalized } from "./words.js";
 
 const STORED = "robotsd-key";
 
@@ -9,16 +10,23 @@ export const currentKey = () => sessionStorage.getItem(STORED);
 
 export const forgetButton = button("Forget key", () => {
   sessionStorage.removeItem(STORED);
-  // What the key showed goes with it.
+  forgetButton.hidden = true;
+  // What the key showed goes with it. The browser asks first if the editor holds unsaved work.
   location.reload();
 });
 forgetButton.hidden = !currentKey();
 
-/** @type {Promise<boolean> | undefined} */
+/** @param {string} key */
+export function keepKey(key) {
+  sessionStorage.setItem(STORED, key);
+  forgetButton.hidden = false;
+}
+
+/** @type {Promise<string | null> | undefined} */
 let asking;
 
 /**
- * Resolves to whether a key was given. Requests that are refused together share one dialog.
+ * Resolves to the secret that the user gives, if any. Requests that are refused together share one dialog.
  * @param {string} why
  */
 export function askForKey(why) {
@@ -29,29 +37,30 @@ export function askForKey(why) {
       pattern: " *[!-~]+ *",
       title: "The secret alone, in ASCII",
     });
-    const keep = () => {
-      sessionStorage.setItem(STORED, secret.value.trim());
-      forgetButton.hidden = false;
-      dialog.close("given");
+    const finish = (/** @type {string | null} */ key) => {
+      removeEventListener("hashchange", cancel);
+      dialog.onclose = null;
+      dialog.close();
+      dialog.remove();
+      asking = undefined;
+      resolve(key);
     };
+    const cancel = () => finish(null);
     const dialog = h(
       "dialog",
-      { ariaLabel: "API key needed" },
+      { ariaLabel: "API key needed", onclose: cancel },
       h("h2", {}, "API key needed"),
-      h("p", {}, why),
+      h("p", {}, capitalized(why)),
       form(
-        keep,
+        () => finish(secret.value.trim()),
         field("Secret", secret, "full"),
         submit("Use key"),
-        button("Cancel", () => dialog.close()),
+        button("Cancel", cancel),
       ),
       hint("It is kept until you close this tab."),
     );
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      asking = undefined;
-      resolve(dialog.returnValue === "given");
-    });
+    // Over another view, the dialog would carry out an action that the user can no longer see.
+    addEventListener("hashchange", cancel);
     document.body.append(dialog);
     dialog.showModal();
   });
