@@ -1,11 +1,13 @@
 //! Logs whose fields have names: JSON lines, and the W3C extended format of IIS and CloudFront.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use jiff::SignedDuration;
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::request::{LogEntry, LogField, number, seconds};
@@ -57,8 +59,17 @@ const NAMES: [(Meaning, &str); 14] = {
     ]
 };
 
-/// Deep enough for `http.response.body.bytes`.
-const MAX_JSON_DEPTH: usize = 4;
+/// The JSON members that may be objects with known names inside.
+const PARENTS: [&[u8]; 8] = [
+    b"request",
+    b"requestheaders",
+    b"httprequest",
+    b"http",
+    b"httpresponse",
+    b"httpresponsebody",
+    b"url",
+    b"useragent",
+];
 
 /// A name's row in [`NAMES`], and its place in that row.
 #[derive(Clone, Copy)]
@@ -86,25 +97,10 @@ pub(super) struct NamedValues<'a>([Option<(usize, Cow<'a, [u8]>)>; NAMES.len()])
 impl<'a> NamedValues<'a> {
     pub fn of_json(json: &'a [u8]) -> Option<Self> {
         let mut values = Self::default();
-        values.add_object(str::from_utf8(json).ok()?, &mut Vec::with_capacity(64), 1)?;
+        let mut parser = serde_json::Deserializer::from_str(str::from_utf8(json).ok()?);
+        parser.deserialize_map(JsonMember { values: &mut values, name: &mut Vec::with_capacity(64) }).ok()?;
+        parser.end().ok()?;
         Some(values)
-    }
-
-    fn add_object(&mut self, json: &'a str, name: &mut Vec<u8>, depth: usize) -> Option<()> {
-        let parent_length = name.len();
-        for (key, value) in serde_json::from_str::<BTreeMap<&str, &RawValue>>(json).ok()? {
-            name.truncate(parent_length);
-            append_plain_name(key.as_bytes(), name);
-            if value.get().starts_with('{') && depth < MAX_JSON_DEPTH {
-                // A header with an escape in its name spoils only its own object.
-                let _ = self.add_object(value.get(), name, depth + 1);
-            } else if let Some(&known) = KNOWN_NAMES.get(name.as_slice())
-                && let Some(text) = json_text(value.get())
-            {
-                self.add(known, text);
-            }
-        }
-        Some(())
     }
 
     fn add(&mut self, name: KnownName, value: Cow<'a, [u8]>) {
@@ -145,6 +141,69 @@ impl<'a> NamedValues<'a> {
     }
 }
 
+/// Reads a line's object, or one of [`PARENTS`], in one pass and without building a tree.
+struct JsonMember<'v, 'a> {
+    values: &'v mut NamedValues<'a>,
+    name: &'v mut Vec<u8>,
+}
+
+impl<'a> JsonMember<'_, 'a> {
+    /// The member was text and no object, as nginx's `request` is.
+    fn add_text(self, text: Cow<'a, [u8]>) {
+        if let Some(&known) = KNOWN_NAMES.get(self.name.as_slice()) {
+            self.values.add(known, text);
+        }
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for JsonMember<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, parser: D) -> Result<(), D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for JsonMember<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object, a string or null")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
+        let parent_length = self.name.len();
+        while let Some(key) = members.next_key::<&RawValue>()? {
+            self.name.truncate(parent_length);
+            append_plain_name(key.get().as_bytes(), self.name);
+            if PARENTS.contains(&self.name.as_slice()) {
+                members.next_value_seed(JsonMember { values: self.values, name: self.name })?;
+            } else if let Some(&known) = KNOWN_NAMES.get(self.name.as_slice()) {
+                if let Some(text) = json_text(members.next_value::<&RawValue>()?.get()) {
+                    self.values.add(known, text);
+                }
+            } else {
+                members.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<(), E> {
+        self.add_text(text.as_bytes().into());
+        Ok(())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.add_text(text.as_bytes().to_vec().into());
+        Ok(())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+}
+
 /// A duration such as `1.5ms`.
 fn with_unit(text: &[u8]) -> Option<Millis> {
     number::<SignedDuration>(text)?.as_millis().try_into().ok()
@@ -180,7 +239,7 @@ impl W3cColumns {
 
     /// The cells are counted from the end of the line, so that a prefix does no harm.
     pub fn entry<'a>(&self, line: &'a [u8]) -> Option<LogEntry<'a>> {
-        let is_cloudfront = line.contains(&b'\t');
+        let is_cloudfront = memchr::memchr(b'\t', line).is_some();
         let separator = if is_cloudfront { b'\t' } else { b' ' };
         let mut cells = line.rsplit(|&byte| byte == separator);
         let mut values = NamedValues::default();

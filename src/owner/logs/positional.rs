@@ -129,8 +129,8 @@ pub(super) fn entry(line: &[u8]) -> Option<LogEntry<'_>> {
     let tokens = tokens(line);
     let is_request = |&at: &usize| {
         let has_protocol =
-            tokens[at].text.rsplit(|&byte| byte == b' ').next().is_some_and(|last| last.starts_with(b"HTTP/"));
-        tokens[at].is_quoted() && (has_protocol || tokens.get(at + 1).is_some_and(Token::is_status))
+            |text: &[u8]| memchr::memrchr(b' ', text).is_some_and(|blank| text[blank..].starts_with(b" HTTP/"));
+        tokens[at].is_quoted() && (tokens.get(at + 1).is_some_and(Token::is_status) || has_protocol(tokens[at].text))
     };
     let request = (0..tokens.len()).find(is_request)?;
     let by_table = FIXED_FORMATS.iter().find_map(|slots| in_slots(slots, &tokens, request));

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use jiff::fmt::strtime;
+use jiff::tz::Offset;
 use memchr::{memchr, memrchr};
 
 use crate::base::time::{DAY, Millis, Moment, SECOND};
@@ -110,7 +111,10 @@ pub(super) fn parse_time(bytes: &[u8]) -> Option<RequestTime> {
         [_, _, b'/', ..] if text.contains(' ') => with_format("%d/%b/%Y:%H:%M:%S%.f %z", text),
         [_, _, b'/', ..] => with_format("%d/%b/%Y:%H:%M:%S%.f%z", &format!("{text}+0000")),
         [_, _, _, _, b'/', ..] => with_format("%Y/%m/%d %H:%M:%S%.f%z", &format!("{text}+0000")),
-        [_, _, _, _, b'-', ..] => text.parse().or_else(|_| format!("{text}Z").parse()).ok(),
+        [_, _, _, _, b'-', _, _, b'-', time @ ..] if time.iter().any(|byte| b"Zz+-".contains(byte)) => {
+            text.parse().ok()
+        }
+        [_, _, _, _, b'-', ..] if text.contains(':') => Offset::UTC.to_timestamp(text.parse().ok()?).ok(),
         _ => {
             // The count may be of seconds, milliseconds, microseconds or nanoseconds, whose sizes are far apart.
             let count: f64 = text.parse().ok().filter(|&count| count > 1e8)?;
