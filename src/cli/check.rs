@@ -12,7 +12,7 @@ use super::answers::{Answer, Answers, RowStatus, why};
 use super::client::{Client, Connection, Outage};
 use super::list::{List, ListArgs, ListField, ListKind, ListRow};
 use super::progress::Progress;
-use super::robots_file::RobotsFile;
+use super::robots_file::RobotsSource;
 use super::sitemaps::{Gatekeeper, Sitemaps};
 use super::table::{Cell, Column};
 use super::{Status, terminal, values};
@@ -30,7 +30,7 @@ const COLUMNS: [Column; 3] = [Column::Left("VERDICT"), Column::Left("URL"), Colu
 
 #[derive(Args)]
 #[command(after_help = "Exit code: 0 all allowed, 1 some denied, 3 some deferred, 2 an error or a bad line.")]
-pub struct Check {
+pub struct CheckCommand {
     /// URLs, or files that list them: lines, tables, sitemaps or crawl logs. By default, or as -, standard input
     #[arg(value_name = "URL|FILE", value_hint = ValueHint::FilePath)]
     urls: Vec<OsString>,
@@ -40,7 +40,7 @@ pub struct Check {
 
     /// Judge every URL by this robots.txt, without the service
     #[arg(long, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
-    robots: Option<RobotsFile>,
+    robots: Option<RobotsSource>,
 
     /// Fetch this sitemap or sitemap index, by the rules and at the site's pace, and judge its URLs
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
@@ -86,12 +86,12 @@ struct Unanswered {
     retry_after_ms: Millis,
 }
 
-enum Judge<'a> {
+enum DecisionSource<'a> {
     File(&'a Robots),
     Service { client: Client, failed_at: Option<Instant> },
 }
 
-impl Check {
+impl CheckCommand {
     pub fn run(self) -> anyhow::Result<Status> {
         let caller = self.agent.caller()?;
         let robots = match &self.robots {
@@ -99,8 +99,8 @@ impl Check {
             None => None,
         };
         let mut judge = match &robots {
-            Some(robots) => Judge::File(robots),
-            None => Judge::Service {
+            Some(robots) => DecisionSource::File(robots),
+            None => DecisionSource::Service {
                 client: self.connection.open_waiting(values::to_duration(self.wait))?,
                 failed_at: None,
             },
@@ -122,7 +122,8 @@ impl Check {
     }
 
     fn sitemaps<'a>(&'a self, robots: Option<&'a Robots>) -> anyhow::Result<Sitemaps<'a>> {
-        let mut named_hosts: Vec<String> = self.robots.iter().filter_map(RobotsFile::host).map(str::to_owned).collect();
+        let mut named_hosts: Vec<String> =
+            self.robots.iter().filter_map(RobotsSource::host).map(str::to_owned).collect();
         for url in &self.sitemap {
             let target = Target::parse(url).context("--sitemap takes a URL; give a file as a plain argument")?;
             named_hosts.push(target.host().to_owned());
@@ -136,21 +137,21 @@ impl Check {
     /// Gives nothing while the service is unavailable.
     fn decide(
         &self,
-        judge: &mut Judge<'_>,
+        judge: &mut DecisionSource<'_>,
         caller: &Caller,
         urls: &[String],
         progress: &Progress,
     ) -> anyhow::Result<Option<Vec<Decision>>> {
         let (client, failed_at) = match judge {
-            Judge::File(robots) => {
+            DecisionSource::File(robots) => {
                 let now = Moment::now();
                 let decide = |url: &String| Ok(judge::evaluate(caller, robots, &Target::parse(url)?, now));
                 return urls.iter().map(decide).collect::<anyhow::Result<_>>().map(Some);
             }
-            Judge::Service { failed_at: Some(time), .. } if time.elapsed() < values::to_duration(RETRY) => {
+            DecisionSource::Service { failed_at: Some(time), .. } if time.elapsed() < values::to_duration(RETRY) => {
                 return Ok(None);
             }
-            Judge::Service { client, failed_at } => (client, failed_at),
+            DecisionSource::Service { client, failed_at } => (client, failed_at),
         };
         let body = CheckBody { agent: &self.agent, urls, wait_ms: self.wait };
         match client.batch("/v1/check", &body, urls.len()) {

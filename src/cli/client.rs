@@ -42,7 +42,7 @@ struct Results<T> {
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
+struct ListPage<T> {
     items: Vec<T>,
     next_cursor: Option<String>,
 }
@@ -153,9 +153,9 @@ impl Client {
                 return None;
             }
             let request = self.request(Method::GET, path).query(query).query(&[("limit", most.min(PAGE))]);
-            let page = self.call::<Page<T>>(request.query(&[("cursor", &cursor)]));
+            let page = self.call::<ListPage<T>>(request.query(&[("cursor", &cursor)]));
             match &page {
-                Ok(Page { items, next_cursor: Some(next) }) => {
+                Ok(ListPage { items, next_cursor: Some(next) }) => {
                     cursor = Some(next.clone());
                     most = most.saturating_sub(items.len());
                 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::input::Input;
 use super::progress::Progress;
-use super::robots_file::RobotsFile;
+use super::robots_file::RobotsSource;
 use super::table::Column::{Left, Right};
 use super::table::{Cell, Table};
 use super::{Status, terminal, values};
@@ -24,7 +24,7 @@ pub struct Logs {
 
     /// The site's robots.txt
     #[arg(long, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
-    robots: RobotsFile,
+    robots: RobotsSource,
 
     /// The times are those at which requests began, as Apache logs them. By default they may be the ends, as in nginx
     #[arg(long)]
@@ -50,7 +50,7 @@ struct JsonReport<'a> {
 impl Logs {
     pub fn run(self) -> anyhow::Result<Status> {
         let logs = if self.logs.is_empty() { vec![Input::piped("a log")?] } else { self.logs };
-        let is_twice = matches!(self.robots, RobotsFile::Local(Input::Stdin)) && logs.contains(&Input::Stdin);
+        let is_twice = matches!(self.robots, RobotsSource::Local(Input::Stdin)) && logs.contains(&Input::Stdin);
         ensure!(!is_twice, "standard input cannot be both the robots.txt and a log; name a file for one");
         let robots_txt = self.robots.read()?;
         let report = &audit(&self.robots.parse(&robots_txt), &logs, self.start_times)?;

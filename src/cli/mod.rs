@@ -53,7 +53,7 @@ enum Command {
     /// Run a crawler so that its requests go through the service's proxy.
     Run(run::Run),
     /// Ask whether a crawler may fetch URLs.
-    Check(check::Check),
+    Check(check::CheckCommand),
     /// List the service's fetches, newest first.
     History(history::History),
     /// Show what last changed in a site's robots.txt.

@@ -118,6 +118,8 @@ struct BulkBody<'a> {
 #[derive(Deserialize)]
 struct BulkIds {
     ids: Vec<i64>,
+    /// How many of them are new.
+    made: u64,
 }
 
 /// What `--json` prints for each row of a list.
@@ -166,24 +168,30 @@ impl Add {
     fn load(&self, client: &Client, file: Input) -> anyhow::Result<Status> {
         let list = List::of_file(ListKind::Hosts, &self.list, file);
         let progress = list.progress();
-        let mut made = 0;
+        let mut loaded = 0;
+        let mut added = 0;
         let send = |batch: Vec<NewOverride>| {
             let request = client.request(Method::POST, "/v1/overrides/bulk").json(&BulkBody { overrides: &batch });
-            let BulkIds { ids } = client.call(request)?;
-            made += ids.len() as u64;
-            progress.set_message(values::count(made, "override"));
+            let BulkIds { ids, made } = client.call(request)?;
+            loaded += ids.len() as u64;
+            added += made;
+            progress.set_message(values::count(loaded, "override"));
             if !self.output.json {
                 return Ok(());
             }
-            let added = ids.into_iter().zip(&batch).map(|(id, new)| AddedHost { id, host: &new.host });
-            let lines: String = added.map(|added| terminal::json_line(&added)).collect();
+            let hosts = ids.into_iter().zip(&batch).map(|(id, new)| AddedHost { id, host: &new.host });
+            let lines: String = hosts.map(|host| terminal::json_line(&host)).collect();
             progress.suspend(|| terminal::print(lines))
         };
         let result = list.read(&progress, |row| self.new_override(row), send);
         drop(progress);
         // After a failure too, it matters how far the list got.
-        if made > 0 && (!self.output.json || result.is_err()) {
-            terminal::note(format_args!("Added {}.", values::count(made, "override")));
+        if loaded > 0 && (!self.output.json || result.is_err()) {
+            let repeated = match loaded.saturating_sub(added) {
+                0 => String::new(),
+                count => format!("; {} in force already", indicatif::HumanCount(count)),
+            };
+            terminal::note(format_args!("Added {}{repeated}.", values::count(added, "override")));
         }
         result
     }

@@ -16,20 +16,20 @@ use crate::model::attempt::Reply;
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub enum RobotsFile {
+pub enum RobotsSource {
     Local(Input),
     /// A URL whose path ends in `.txt` is the file. Any other stands for its site's.
     Remote(Target<'static>),
 }
 
-impl From<OsString> for RobotsFile {
+impl From<OsString> for RobotsSource {
     fn from(argument: OsString) -> Self {
         let remote = argument.to_str().and_then(|text| Target::parse(text).ok()).map(Target::into_owned);
         remote.map_or_else(|| Self::Local(argument.into()), Self::Remote)
     }
 }
 
-impl RobotsFile {
+impl RobotsSource {
     /// Its bytes. Those of a file that goes on past the size limit are one more than the limit.
     pub fn read(&self) -> anyhow::Result<Vec<u8>> {
         match self {
@@ -72,7 +72,7 @@ fn download(url: &str, host: &str) -> anyhow::Result<Vec<u8>> {
     }
 }
 
-impl fmt::Display for RobotsFile {
+impl fmt::Display for RobotsSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(input) => input.fmt(f),

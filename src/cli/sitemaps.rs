@@ -19,7 +19,7 @@ use super::direct_fetch;
 use super::input::decompress;
 use super::values::to_duration;
 use crate::base::time::{MINUTE, Millis, Moment, SECOND};
-use crate::fetch::{Download, Fetcher};
+use crate::fetch::{DownloadResult, Fetcher};
 use crate::formats::robots::Robots;
 use crate::formats::url::Target;
 use crate::model::decision::Decision;
@@ -140,7 +140,7 @@ impl<'a> Sitemaps<'a> {
         }
     }
 
-    fn request(&mut self, url: &Url, file: &mut File) -> anyhow::Result<Download> {
+    fn request(&mut self, url: &Url, file: &mut File) -> anyhow::Result<DownloadResult> {
         match self.gatekeeper {
             Gatekeeper::File(robots) => {
                 self.wait_for_turn(robots, url)?;
@@ -158,7 +158,7 @@ impl<'a> Sitemaps<'a> {
         }
     }
 
-    fn download(&mut self, url: &Url, file: &mut File) -> anyhow::Result<Download> {
+    fn download(&mut self, url: &Url, file: &mut File) -> anyhow::Result<DownloadResult> {
         let fetcher = match &mut self.fetcher {
             Some(fetcher) => fetcher,
             none => none.insert(direct_fetch::fetcher(&self.named_hosts, to_duration(FETCH_TIMEOUT))?),
@@ -199,7 +199,7 @@ fn allowed(decision: Decision) -> anyhow::Result<Decision> {
 }
 
 /// A permit that cannot be released ends with its lease, so that is no reason to drop the sitemap.
-fn release(client: &Client, permit: &str, download: Option<&Download>) {
+fn release(client: &Client, permit: &str, download: Option<&DownloadResult>) {
     let released = ReleasedPermit {
         permit,
         status: download.map(|download| download.status),

@@ -55,7 +55,8 @@ impl<const N: usize> Table<N> {
     /// The next rows as text.
     pub fn render(&mut self, rows: impl IntoIterator<Item = [Cell; N]>) -> String {
         let mut rows: Vec<[Cell; N]> = rows.into_iter().collect();
-        if !rows.is_empty() && !std::mem::replace(&mut self.has_headings, true) {
+        if !rows.is_empty() && !self.has_headings {
+            self.has_headings = true;
             let heading =
                 |(Column::Left(text) | Column::Right(text))| Cell { style: Style::new().bold(), ..Cell::new(text) };
             rows.insert(0, self.columns.map(heading));
@@ -74,8 +75,8 @@ impl<const N: usize> Table<N> {
         let (last, others) = row.split_last().expect("a table has columns");
         let mut line = String::new();
         for ((cell, column), width) in others.iter().zip(self.columns).zip(self.widths) {
-            let (text, padding) =
-                (cell.style.apply_to(&cell.text), width.saturating_sub(measure_text_width(&cell.text)));
+            let text = cell.style.apply_to(&cell.text);
+            let padding = width.saturating_sub(measure_text_width(&cell.text));
             line += &match column {
                 Column::Left(_) => format!("{text}{:padding$}  ", ""),
                 Column::Right(_) => format!("{:padding$}{text}  ", ""),

@@ -11,7 +11,7 @@ use crate::model::attempt::Failure;
 use crate::model::record::Cause;
 
 /// How a site answered.
-pub struct Download {
+pub struct DownloadResult {
     pub status: u16,
     pub retry_after: Option<String>,
     /// Where a redirect leads. It is not followed, since each hop may need a permit of its own.
@@ -20,7 +20,12 @@ pub struct Download {
 
 impl Fetcher {
     /// Writes the body of a 200 to `output` as it was sent, which may be gzipped. One over `max_bytes` is a failure.
-    pub async fn download(&self, url: &Url, output: &mut impl Write, max_bytes: u64) -> Result<Download, Failure> {
+    pub async fn download(
+        &self,
+        url: &Url,
+        output: &mut impl Write,
+        max_bytes: u64,
+    ) -> Result<DownloadResult, Failure> {
         let download = self.download_without_deadline(url, output, max_bytes);
         tokio::time::timeout(self.config.timeout, download).await.unwrap_or_else(|_| Err(self.timed_out()))
     }
@@ -30,7 +35,7 @@ impl Fetcher {
         url: &Url,
         output: &mut impl Write,
         max_bytes: u64,
-    ) -> Result<Download, Failure> {
+    ) -> Result<DownloadResult, Failure> {
         self.check_address(url, Instant::now()).await?;
         let request = self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "gzip");
         let mut response = self.send(request, None).await?;
@@ -52,6 +57,6 @@ impl Fetcher {
                 .write_all(&chunk)
                 .map_err(|error| Failure::new(Cause::Body, format!("cannot save the body: {error}")))?;
         }
-        Ok(Download { status, retry_after, redirect })
+        Ok(DownloadResult { status, retry_after, redirect })
     }
 }

@@ -51,6 +51,8 @@ async fn a_long_list_of_hosts_is_loaded_but_for_its_bad_lines() {
     let listed = shell.run("override list --json").await.json(0);
     assert_has!(listed[0], {"host": "last.localhost", "note": "a; b"});
     assert_has!(listed[5000], {"host": "h0.localhost", "note": "opt-out"});
+    let again = shell.pipe("h0.localhost\nh1.localhost\nnew.localhost", "override add deny -f - -n x").await;
+    again.says(0, "Added 1 override; 2 in force already.");
 }
 
 #[tokio::test]

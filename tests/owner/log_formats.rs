@@ -49,7 +49,7 @@ const UNTIMED: [&str; 11] = [
     r#"192.0.2.1 - - [03/Mar/2026:@END +0000] "GET @URI HTTP/1.1" "200" "512" "@UA" "-""#,
     r#"192.0.2.1 - - [03/Mar/2026:@END +0000] 200 "GET @URI HTTP/1.1" 512 "-" "@UA""#,
     r#"{"time_local": "03/Mar/2026:@END +0000", "request": "GET @URI HTTP/1.1", "uri": "/index.php", "body_bytes_sent": "512", "http_user_agent": "@UA"}"#,
-    r#"{"@timestamp": "2026-03-03T@ENDZ", "uri": "/caf%C3%A9", "args": "sort=1", "bytes": 512, "duration": 7, "userAgent": "@UA"}"#,
+    r#"{"@timestamp": "2026-03-03T@ENDZ", "uri": "/caf%C3%A9", "args": "sort=1", "bytes": 512.0, "duration": 7, "userAgent": "@UA"}"#,
     r#"{"@timestamp": "2026-03-03T@ENDZ", "url": {"original": "@URI"}, "http": {"response": {"body": {"bytes": 512}}}, "user_agent": {"original": "@UA"}}"#,
     "#Fields: date time cs-uri-stem cs-uri-query sc-bytes cs(User-Agent)\n2026-03-03 @END /caf%C3%A9 sort=1 512 @UA+",
 ];

@@ -9,7 +9,7 @@ use super::request::{LogEntry, LogField, parse_time, seconds};
 use crate::base::time::Millis;
 
 #[derive(Clone, Copy)]
-enum Slot {
+enum FormatSlot {
     Is(LogField),
     /// A part of the request's duration.
     Seconds,
@@ -20,10 +20,10 @@ enum Slot {
 }
 
 /// The formats in which every field has a fixed place.
-const FIXED_FORMATS: [&[Slot]; 5] = {
-    use {LogField::*, Slot::*};
-    const SCHEME: Slot = OneOf(&["http", "https", "h2", "grpcs", "ws", "wss"]);
-    const NO_FLAGS: Slot = OneOf(&["-", "NR", "UH", "UF", "UO", "UC", "UT", "DC", "RL"]);
+const FIXED_FORMATS: [&[FormatSlot]; 5] = {
+    use {FormatSlot::*, LogField::*};
+    const SCHEME: FormatSlot = OneOf(&["http", "https", "h2", "grpcs", "ws", "wss"]);
+    const NO_FLAGS: FormatSlot = OneOf(&["-", "NR", "UH", "UF", "UO", "UC", "UT", "DC", "RL"]);
     [
         // AWS Application Load Balancer
         &[
@@ -95,13 +95,13 @@ enum Enclosure {
 }
 
 #[derive(Clone, Copy)]
-struct Token<'a> {
+struct LogToken<'a> {
     /// Without what encloses it, and still escaped.
     text: &'a [u8],
     enclosure: Enclosure,
 }
 
-impl Token<'_> {
+impl LogToken<'_> {
     fn is_quoted(&self) -> bool {
         self.enclosure == Enclosure::Quotes
     }
@@ -130,41 +130,41 @@ pub(super) fn entry(line: &[u8]) -> Option<LogEntry<'_>> {
     let is_request = |&at: &usize| {
         let has_protocol =
             |text: &[u8]| memchr::memrchr(b' ', text).is_some_and(|blank| text[blank..].starts_with(b" HTTP/"));
-        tokens[at].is_quoted() && (tokens.get(at + 1).is_some_and(Token::is_status) || has_protocol(tokens[at].text))
+        tokens[at].is_quoted() && (tokens.get(at + 1).is_some_and(LogToken::is_status) || has_protocol(tokens[at].text))
     };
     let request = (0..tokens.len()).find(is_request)?;
     let by_table = FIXED_FORMATS.iter().find_map(|slots| in_slots(slots, &tokens, request));
     by_table.or_else(|| combined(&tokens, request))
 }
 
-fn in_slots<'a>(slots: &[Slot], tokens: &[Token<'a>], request: usize) -> Option<LogEntry<'a>> {
-    let slots_before = slots.iter().position(|slot| matches!(slot, Slot::Is(LogField::RequestLine)))?;
+fn in_slots<'a>(slots: &[FormatSlot], tokens: &[LogToken<'a>], request: usize) -> Option<LogEntry<'a>> {
+    let slots_before = slots.iter().position(|slot| matches!(slot, FormatSlot::Is(LogField::RequestLine)))?;
     let tokens = tokens.get(request.checked_sub(slots_before)?..)?.get(..slots.len())?;
-    let fits = |(slot, token): (&Slot, &Token<'_>)| match slot {
-        Slot::Is(LogField::Start | LogField::Time) => token.is_time(),
-        Slot::Is(LogField::Bytes) => token.is_size(),
-        Slot::Is(_) => token.is_quoted(),
-        Slot::Seconds => token.text == b"-1" || seconds(token.text).is_some(),
-        Slot::Status => token.is_status() || token.text == b"-",
-        Slot::OneOf(words) => words.iter().any(|word| word.as_bytes() == token.text),
-        Slot::Any => true,
+    let fits = |(slot, token): (&FormatSlot, &LogToken<'_>)| match slot {
+        FormatSlot::Is(LogField::Start | LogField::Time) => token.is_time(),
+        FormatSlot::Is(LogField::Bytes) => token.is_size(),
+        FormatSlot::Is(_) => token.is_quoted(),
+        FormatSlot::Seconds => token.text == b"-1" || seconds(token.text).is_some(),
+        FormatSlot::Status => token.is_status() || token.text == b"-",
+        FormatSlot::OneOf(words) => words.iter().any(|word| word.as_bytes() == token.text),
+        FormatSlot::Any => true,
     };
     if !slots.iter().zip(tokens).all(fits) {
         return None;
     }
     let mut entry = LogEntry::default();
     for (slot, token) in slots.iter().zip(tokens) {
-        if let Slot::Is(field) = slot {
+        if let FormatSlot::Is(field) = slot {
             entry.set(*field, unescape(token.text));
         }
     }
-    let parts = slots.iter().zip(tokens).filter(|(slot, _)| matches!(slot, Slot::Seconds));
+    let parts = slots.iter().zip(tokens).filter(|(slot, _)| matches!(slot, FormatSlot::Seconds));
     entry.duration = parts.map(|(_, token)| seconds(token.text)).sum();
     Some(entry)
 }
 
 /// `[time] "request" status bytes "referrer" "agent"`. Sites add fields anywhere, so each is known by its looks.
-fn combined<'a>(tokens: &[Token<'a>], request: usize) -> Option<LogEntry<'a>> {
+fn combined<'a>(tokens: &[LogToken<'a>], request: usize) -> Option<LogEntry<'a>> {
     let before = &tokens[..request];
     let after = &tokens[request + 1..];
     let in_brackets = before.iter().rfind(|token| token.enclosure == Enclosure::Brackets && token.is_time());
@@ -172,7 +172,7 @@ fn combined<'a>(tokens: &[Token<'a>], request: usize) -> Option<LogEntry<'a>> {
         in_brackets.or_else(|| before.iter().rfind(|token| token.is_time() && parse_time(token.text).is_some()))?;
     let mut numbers = after.iter().filter(|token| token.is_size());
     let after_status = numbers.clone().skip_while(|token| !token.is_status()).nth(1);
-    let bytes = after_status.or_else(|| numbers.next().filter(|_| before.last().is_some_and(Token::is_status)))?;
+    let bytes = after_status.or_else(|| numbers.next().filter(|_| before.last().is_some_and(LogToken::is_status)))?;
     let mut entry = LogEntry::default();
     entry.set(LogField::Time, time.text);
     entry.set(LogField::RequestLine, unescape(tokens[request].text));
@@ -183,7 +183,7 @@ fn combined<'a>(tokens: &[Token<'a>], request: usize) -> Option<LogEntry<'a>> {
 }
 
 /// The second quoted field, unless that cannot be a User-Agent and another is surely one.
-fn user_agent<'a>(tokens: &[Token<'a>]) -> Option<&'a [u8]> {
+fn user_agent<'a>(tokens: &[LogToken<'a>]) -> Option<&'a [u8]> {
     let mut quoted = tokens.iter().filter(|token| token.is_quoted() && !token.is_size()).map(|token| token.text);
     let is_named = |text: &&[u8]| {
         let is_url = text.split(|&byte| byte == b'/').next().is_some_and(|start| start.ends_with(b":"));
@@ -206,7 +206,7 @@ fn request_time(text: &[u8]) -> Option<Millis> {
 }
 
 /// The words of a line, up to a quote that is not closed.
-fn tokens(mut rest: &[u8]) -> Vec<Token<'_>> {
+fn tokens(mut rest: &[u8]) -> Vec<LogToken<'_>> {
     let mut tokens = Vec::with_capacity(24);
     while tokens.len() < MAX_TOKENS {
         rest = rest.trim_ascii_start();
@@ -219,7 +219,7 @@ fn tokens(mut rest: &[u8]) -> Vec<Token<'_>> {
         };
         let Some(end) = end else { break };
         let marks = usize::from(enclosure != Enclosure::None);
-        tokens.push(Token { text: &rest[marks..end], enclosure });
+        tokens.push(LogToken { text: &rest[marks..end], enclosure });
         rest = &rest[end + marks..];
     }
     tokens

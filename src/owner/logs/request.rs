@@ -83,7 +83,8 @@ impl LoggedRequest {
         }
         self.user_agent.clear();
         self.user_agent.extend_from_slice(entry.get(LogField::UserAgent).unwrap_or_default());
-        self.bytes = entry.get(LogField::Bytes).and_then(number).unwrap_or(0);
+        // Some programs write every JSON number with a decimal point.
+        self.bytes = entry.get(LogField::Bytes).and_then(number::<f64>).unwrap_or(0.0) as u64;
         Some(())
     }
 }
