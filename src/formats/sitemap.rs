@@ -45,11 +45,12 @@ pub enum SitemapError {
     Unreadable(String),
 }
 
+type DecodedText<R> = BufReader<DecodeReaderBytes<R, Vec<u8>>>;
 type Found = Result<Location, SitemapError>;
 
 /// Gives each entry's location in file order. It goes on after an error wherever it can.
 pub struct SitemapReader<R> {
-    xml: quick_xml::Reader<Take<BufReader<DecodeReaderBytes<R, Vec<u8>>>>>,
+    xml: quick_xml::Reader<Take<DecodedText<R>>>,
     buffer: Vec<u8>,
     state: SitemapState,
     is_done: bool,
