@@ -11,7 +11,7 @@ type Reply<Out> = oneshot::Sender<Out>;
 /// Works on one batch at a time; what arrives meanwhile forms the next. A lone caller waits for nobody.
 pub struct Batcher<In, Out> {
     queue: mpsc::UnboundedSender<(In, Reply<Out>)>,
-    lanes: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
 }
 
 impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
@@ -22,10 +22,10 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         Done: Future<Output = Result<Vec<Out>, StoreError>> + Send + 'static,
     {
         let (queue, mut waiting) = mpsc::unbounded_channel::<(In, Reply<Out>)>();
-        let (store, lanes) = (store.clone(), Arc::new(Semaphore::new(1)));
-        let batcher = Self { queue, lanes: lanes.clone() };
+        let (store, slots) = (store.clone(), Arc::new(Semaphore::new(1)));
+        let batcher = Self { queue, slots: slots.clone() };
         RUNTIME.spawn(async move {
-            while let (lane, Some(first)) = (lanes.clone().acquire_owned().await, waiting.recv().await) {
+            while let (slot, Some(first)) = (slots.clone().acquire_owned().await, waiting.recv().await) {
                 let (mut items, mut replies, mut weight) = (Vec::new(), Vec::new(), 0);
                 let mut next = Some(first);
                 while let Some((item, reply)) = next {
@@ -37,7 +37,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                 let done = work(store.clone(), items);
                 tokio::spawn(async move {
                     let results = done.await.unwrap_or_default();
-                    drop(lane);
+                    drop(slot);
                     // Dropping a reply tells its caller that the batch failed.
                     for (reply, result) in replies.into_iter().zip(results) {
                         let _ = reply.send(result);
@@ -49,8 +49,8 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
     }
 
     /// Works on up to `count` batches at a time.
-    pub fn lanes(self, count: usize) -> Self {
-        self.lanes.add_permits(count - 1);
+    pub fn concurrency(self, count: usize) -> Self {
+        self.slots.add_permits(count - 1);
         self
     }
 

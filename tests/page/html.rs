@@ -40,6 +40,8 @@ fn a_tag_counts_anywhere_in_the_document() {
         "<svg><title>@</title></svg>",
         "<math><style>@",
         "<svg><svg></svg><title/></svg>@",
+        "<svg><desc><p>a</p></desc><title/></svg>@",
+        "<math><mtext><b>a</b></mtext><style/></math>@",
         "<svg><foreignObject><p>a</p></foreignObject><title/></svg>@",
     ] {
         assert!(counts(markup) && is_in_dom(markup), "{markup}");

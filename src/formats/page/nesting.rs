@@ -26,8 +26,10 @@ impl Nesting {
     pub fn close(&mut self, tag: &[u8]) {
         match tag {
             b"svg" | b"math" => self.foreign_roots = self.foreign_roots.saturating_sub(1),
-            // HTML inside this element has reset the count, and the SVG around it goes on.
-            b"foreignobject" => self.foreign_roots = self.foreign_roots.max(1),
+            // HTML inside these elements has reset the count, and the SVG or MathML around them goes on.
+            b"foreignobject" | b"desc" | b"mi" | b"mo" | b"mn" | b"ms" | b"mtext" => {
+                self.foreign_roots = self.foreign_roots.max(1);
+            }
             b"template" if self.in_template() => {
                 self.templates -= 1;
                 self.foreign_roots = 0;

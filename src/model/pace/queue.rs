@@ -91,13 +91,9 @@ impl Queue {
         self.0.retain(|waiter| waiter.id != id);
     }
 
-    /// Drops those whose call has ended or whose replica has fallen silent.
+    /// Drops those whose call has ended or that have missed their heartbeats.
     pub fn drop_absent(&mut self, now: Moment, presence: impl Fn(WaiterId) -> Presence) {
-        self.0.retain(|waiter| match presence(waiter.id) {
-            Presence::Here => true,
-            Presence::Gone => false,
-            Presence::Elsewhere => waiter.is_alive(now),
-        });
+        self.0.retain(|waiter| waiter.is_alive(now) && presence(waiter.id) != Presence::Gone);
     }
 
     /// When it is empty unless a heartbeat comes.

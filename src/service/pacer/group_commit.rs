@@ -78,7 +78,7 @@ impl GroupCommit {
         };
         let group_commit = Arc::new(Self {
             small: queue(IfLocked::Skip),
-            large: queue(IfLocked::Skip).lanes(2),
+            large: queue(IfLocked::Skip).concurrency(2),
             busy: queue(IfLocked::Wait),
             busy_keys: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(BUSY_FOR).build(),
             cleanup,
