@@ -26,3 +26,53 @@ CREATE TABLE permit_journal (
     events TEXT NOT NULL
 );
 ALTER TABLE permit_journal ALTER events SET STORAGE EXTERNAL;
+
+-- In the order of bytes, keys compare quickly and as replicas sort them.
+ALTER TABLE paces ALTER host TYPE TEXT COLLATE "C";
+
+-- The two steps of a pacing transaction. src/store/paces.rs has the same statements for SQLite. They are functions
+-- here because a function keeps its plans, even behind PgBouncer, and planning cost more than all the rest.
+
+-- Locks and returns the rows of some hosts, and then one row with only the time. A row that was skipped has no ledger.
+CREATE FUNCTION lock_paces(skip_locked BOOLEAN, hosts TEXT[])
+RETURNS TABLE (host TEXT, ledger TEXT, paused_until BIGINT, now BIGINT) LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '5s' AS $$
+BEGIN
+    -- Ends the transaction of a replica that freezes while it holds these locks.
+    PERFORM set_config('idle_in_transaction_session_timeout', '1800ms', true);
+    IF skip_locked THEN
+        RETURN QUERY
+        SELECT p.host, (SELECT l.ledger FROM paces l WHERE l.host = p.host FOR UPDATE SKIP LOCKED), p.paused_until, now
+        FROM paces p WHERE p.host = ANY (hosts);
+    ELSE
+        RETURN QUERY
+        SELECT p.host, (SELECT l.ledger FROM paces l WHERE l.host = p.host FOR UPDATE), p.paused_until, now
+        FROM paces p WHERE p.host = ANY (hosts) ORDER BY p.host;
+    END IF;
+    now := date_part('epoch', clock_timestamp()) * 1000;
+    RETURN NEXT;
+END $$;
+
+-- The first new_count rows had none to lock. If another transaction has made one meanwhile, this fails.
+CREATE FUNCTION write_paces(new_count BIGINT, events TEXT, hosts TEXT[], ledgers TEXT[], idle BIGINT[], paused BIGINT[],
+                            held BIGINT[], awaited BIGINT[], failed BIGINT[])
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET lock_timeout = '5s' AS $$
+BEGIN
+    IF new_count > 0 THEN
+        INSERT INTO paces (host, ledger, idle_at, paused_until, held_until, awaited_until, failures)
+        SELECT * FROM unnest(hosts, ledgers, idle, paused, held, awaited, failed) LIMIT new_count;
+    END IF;
+    IF new_count < cardinality(hosts) THEN
+        INSERT INTO paces (host, ledger, idle_at, paused_until, held_until, awaited_until, failures)
+        SELECT * FROM unnest(hosts, ledgers, idle, paused, held, awaited, failed) OFFSET new_count
+        ON CONFLICT (host) DO UPDATE
+        SET ledger = excluded.ledger, idle_at = excluded.idle_at, paused_until = excluded.paused_until,
+            held_until = excluded.held_until, awaited_until = excluded.awaited_until, failures = excluded.failures;
+    END IF;
+    IF events IS NOT NULL THEN
+        INSERT INTO permit_journal (events) VALUES (write_paces.events);
+    END IF;
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+END $$;

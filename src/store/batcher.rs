@@ -1,16 +1,19 @@
 //! Group commit: lets concurrent callers share one transaction.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::{RUNTIME, Store, StoreError};
 
-type Reply<Out> = oneshot::Sender<Out>;
+/// An item, and where its result goes. Dropping the sender tells the caller that the batch failed.
+type Job<In, Out> = (In, oneshot::Sender<Out>);
 
 /// Works on one batch at a time; what arrives meanwhile forms the next. A lone caller waits for nobody.
 pub struct Batcher<In, Out> {
-    queue: mpsc::UnboundedSender<(In, Reply<Out>)>,
+    queue: mpsc::UnboundedSender<Job<In, Out>>,
     slots: Arc<Semaphore>,
 }
 
@@ -21,26 +24,43 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         Work: Fn(Store, Vec<In>) -> Done + Send + 'static,
         Done: Future<Output = Result<Vec<Out>, StoreError>> + Send + 'static,
     {
-        let (queue, mut waiting) = mpsc::unbounded_channel::<(In, Reply<Out>)>();
-        let (store, slots) = (store.clone(), Arc::new(Semaphore::new(1)));
+        Self::spawn_with_commit_delay(store, limit, weigh, Duration::ZERO, work)
+    }
+
+    /// Like [`Self::spawn`], but after a batch it gives that batch's callers up to `delay` to come back and join the
+    /// next. Busy callers would otherwise split into two groups that take turns, at twice the transactions.
+    pub fn spawn_with_commit_delay<Work, Done>(
+        store: &Store,
+        limit: usize,
+        weigh: fn(&In) -> usize,
+        delay: Duration,
+        work: Work,
+    ) -> Self
+    where
+        Work: Fn(Store, Vec<In>) -> Done + Send + 'static,
+        Done: Future<Output = Result<Vec<Out>, StoreError>> + Send + 'static,
+    {
+        let (queue, mut waiting) = mpsc::unbounded_channel::<Job<In, Out>>();
+        let store = store.clone();
+        let slots = Arc::new(Semaphore::new(1));
         let batcher = Self { queue, slots: slots.clone() };
         RUNTIME.spawn(async move {
-            while let (slot, Some(first)) = (slots.clone().acquire_owned().await, waiting.recv().await) {
-                let (mut items, mut replies, mut weight) = (Vec::new(), Vec::new(), 0);
-                let mut next = Some(first);
-                while let Some((item, reply)) = next {
-                    weight += weigh(&item);
-                    items.push(item);
-                    replies.push(reply);
-                    next = if weight < limit { waiting.try_recv().ok() } else { None };
+            let mut last_size = 0;
+            loop {
+                let slot = slots.clone().acquire_owned().await;
+                let expected = if delay.is_zero() { 0 } else { last_size + waiting.len() };
+                let jobs = gather(&mut waiting, limit, weigh, expected, Instant::now() + delay).await;
+                if jobs.is_empty() {
+                    return;
                 }
+                last_size = jobs.len();
+                let (items, senders): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
                 let done = work(store.clone(), items);
                 tokio::spawn(async move {
                     let results = done.await.unwrap_or_default();
                     drop(slot);
-                    // Dropping a reply tells its caller that the batch failed.
-                    for (reply, result) in replies.into_iter().zip(results) {
-                        let _ = reply.send(result);
+                    for (sender, result) in senders.into_iter().zip(results) {
+                        let _ = sender.send(result);
                     }
                 });
             }
@@ -49,7 +69,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
     }
 
     /// Works on up to `count` batches at a time.
-    pub fn concurrency(self, count: usize) -> Self {
+    pub fn lanes(self, count: usize) -> Self {
         self.slots.add_permits(count - 1);
         self
     }
@@ -60,4 +80,30 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
         self.queue.send((item, reply)).map_err(|_| StoreError)?;
         result.await.map_err(|_| StoreError)
     }
+}
+
+/// Waits for a first job and takes those behind it. While it has fewer than `expected`, it waits until `deadline`.
+/// Gives none once the queue is closed.
+async fn gather<In, Out>(
+    waiting: &mut mpsc::UnboundedReceiver<Job<In, Out>>,
+    limit: usize,
+    weigh: fn(&In) -> usize,
+    expected: usize,
+    deadline: Instant,
+) -> Vec<Job<In, Out>> {
+    let mut jobs = Vec::new();
+    let mut weight = 0;
+    while weight < limit {
+        let next = if jobs.is_empty() {
+            waiting.recv().await
+        } else if jobs.len() < expected && Instant::now() < deadline {
+            tokio::time::timeout_at(deadline, waiting.recv()).await.ok().flatten()
+        } else {
+            waiting.try_recv().ok()
+        };
+        let Some(job) = next else { break };
+        weight += weigh(&job.0);
+        jobs.push(job);
+    }
+    jobs
 }

@@ -1,9 +1,17 @@
 //! The pacing state of hosts, which a transaction locks, changes and writes back.
+//!
+//! On Postgres both steps are functions, which `migrations/postgres/0006_turns.sql` defines.
 
 use super::pipeline::Pipeline;
+use super::row::row;
 use super::{Mode, Query, Store, StoreError, Tx};
 use crate::base::time::Moment;
 use crate::model::pace::{PaceCondition, PaceState, PermitEvent, StoredPace};
+
+const SELECT_HOSTS: &str = "SELECT host, ledger, paused_until FROM paces WHERE host {among host}";
+const REPLACE_ROWS: &str =
+    "REPLACE INTO paces (host, ledger, idle_at, paused_until, held_until, awaited_until, failures)
+    SELECT * FROM {batch}";
 
 /// What to do about a row that another transaction has locked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,13 +43,14 @@ pub struct PaceTransaction {
     pipeline: Pipeline,
 }
 
-/// A row of `paces` or, with only `now`, the reading of the clock that each query here ends with.
-#[derive(sqlx::FromRow)]
-struct PaceRow {
-    host: Option<String>,
-    ledger: Option<String>,
-    paused_until: Option<Moment>,
-    now: Option<Moment>,
+row! {
+    /// A row of `paces` or, with only `now`, the reading of the clock that each query here ends with.
+    struct PaceRow {
+        host: Option<String>,
+        ledger: Option<String>,
+        paused_until: Option<Moment>,
+        now: Option<Moment>,
+    }
 }
 
 fn with_clock(select: &str) -> Query {
@@ -67,27 +76,25 @@ impl FromIterator<PaceRow> for PaceSnapshot {
 }
 
 impl Store {
-    /// Locks and reads the rows of `keys`. All transactions lock in one order, so none can deadlock.
+    /// Locks and reads the rows of `keys`. Transactions that wait all lock in one order, so none can deadlock.
     pub(crate) async fn lock_paces(
         &self,
         keys: impl IntoIterator<Item = &str>,
         if_locked: IfLocked,
     ) -> Result<(PaceTransaction, PaceSnapshot), StoreError> {
-        let lock = match if_locked {
-            IfLocked::Skip => "{skip_locked}",
-            IfLocked::Wait => "{lock}",
+        // SQLite's one writer has all rows locked.
+        let query = if self.is_shared() {
+            Query::new(format!("SELECT * FROM lock_paces({}, $1)", if_locked == IfLocked::Skip))
+        } else {
+            with_clock(SELECT_HOSTS)
         };
-        let query = with_clock(&format!(
-            "SELECT host, (SELECT ledger FROM paces l WHERE l.host = p.host {lock}) AS ledger, paused_until
-             FROM paces p WHERE host {{among host}} ORDER BY host"
-        ));
         let begin = Pipeline::begin::<PaceRow>(&self.0.backend, &self.0.idle_connections, query.texts("host", keys));
         let (pipeline, rows) = self.within_deadline(Mode::Write, begin).await?;
         Ok((PaceTransaction { store: self.clone(), pipeline }, rows.into_iter().collect()))
     }
 
     pub(crate) async fn paces(&self, keys: impl IntoIterator<Item = &str>) -> Result<PaceSnapshot, StoreError> {
-        let query = with_clock("SELECT host, ledger, paused_until FROM paces WHERE host {among host}");
+        let query = with_clock(SELECT_HOSTS);
         let query = query.texts("host", keys);
         self.transact(Mode::Read, |tx| Box::pin(read(tx, query))).await
     }
@@ -146,32 +153,31 @@ impl PaceTransaction {
     /// meanwhile made one of the new rows.
     pub(crate) async fn commit(self, mut rows: Vec<PaceWrite<'_>>, events: &[PermitEvent]) -> Result<bool, StoreError> {
         // Two transactions that make the same rows would deadlock unless both keep to one order.
-        rows.sort_unstable_by_key(|row| row.key);
-        let (new, locked): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.is_new);
-        let replace = "ON CONFLICT (host) DO UPDATE SET ledger = excluded.ledger, idle_at = excluded.idle_at,
-            paused_until = excluded.paused_until, held_until = excluded.held_until,
-            awaited_until = excluded.awaited_until, failures = excluded.failures";
-        let mut writes = vec![insert(&new, ""), insert(&locked, replace)];
-        if !events.is_empty() {
-            let json = serde_json::to_string(events).expect("events are plain data");
-            writes.push(Query::new("INSERT INTO permit_journal (events) VALUES ($1)").text(json.as_str()));
+        rows.sort_unstable_by_key(|row| (!row.is_new, row.key));
+        let journal = (!events.is_empty()).then(|| serde_json::to_string(events).expect("events are plain data"));
+        let mut writes = Vec::new();
+        if !self.store.is_shared() {
+            writes.push(with_rows(Query::new(REPLACE_ROWS), &rows));
+            writes
+                .extend(journal.map(|json| Query::new("INSERT INTO permit_journal (events) VALUES ($1)").text(&*json)));
+        } else if !rows.is_empty() || journal.is_some() {
+            let new_count = rows.partition_point(|row| row.is_new);
+            let call = Query::new("SELECT write_paces($1, $2, $3, $4, $5, $6, $7, $8, $9)");
+            writes.push(with_rows(call.int(new_count as i64).text(journal.as_deref()), &rows));
         }
         self.store.within_deadline(Mode::Write, self.pipeline.commit(&self.store.0.idle_connections, writes)).await
     }
 }
 
-fn insert(rows: &[PaceWrite<'_>], on_conflict: &str) -> Query {
+fn with_rows(query: Query, rows: &[PaceWrite<'_>]) -> Query {
     let states = || rows.iter().map(|row| row.state);
     let json: Vec<String> = states().map(PaceState::to_json).collect();
-    Query::new(format!(
-        "INSERT INTO paces (host, ledger, idle_at, paused_until, held_until, awaited_until, failures)
-         SELECT * FROM {{batch}} WHERE true {on_conflict}"
-    ))
-    .texts("host", rows.iter().map(|row| row.key))
-    .texts("ledger", json.iter().map(String::as_str))
-    .ints("idle_at", states().map(|state| state.idle_at().0))
-    .ints("paused_until", states().map(|state| state.pause.until.0))
-    .ints("held_until", states().map(|state| state.schedule.held_until().0))
-    .ints("awaited_until", states().map(|state| state.queue.empty_at().0))
-    .ints("failures", states().map(|state| i64::from(state.pause.consecutive_failures)))
+    query
+        .texts("host", rows.iter().map(|row| row.key))
+        .texts("ledger", json.iter().map(String::as_str))
+        .ints("idle_at", states().map(|state| state.idle_at().0))
+        .ints("paused_until", states().map(|state| state.pause.until.0))
+        .ints("held_until", states().map(|state| state.schedule.held_until().0))
+        .ints("awaited_until", states().map(|state| state.queue.empty_at().0))
+        .ints("failures", states().map(|state| i64::from(state.pause.consecutive_failures)))
 }

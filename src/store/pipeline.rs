@@ -10,15 +10,11 @@ use std::time::{Duration, Instant};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, FromRow, PgConnection};
 
 use super::connect::Backend;
-use super::transaction::{DURABLE_COMMIT, Row};
+use super::transaction::Row;
 use super::{Mode, Query, Tx};
 
 /// A firewall may drop an idle connection without a word, which would cost its next user the whole deadline.
 const MAX_IDLE: Duration = Duration::from_secs(30);
-
-/// The server ends the transaction of a replica that freezes while it holds the locks of hosts.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '5s'; \
-    SET LOCAL idle_in_transaction_session_timeout = '1800ms'; SET LOCAL enable_seqscan = off";
 
 /// There are never more than the transactions that the pacer runs at once.
 #[derive(Default)]
@@ -54,7 +50,7 @@ impl Pipeline {
             let rows = tx.all(read).await?;
             return Ok((Self::Sqlite(tx), rows));
         };
-        let text = format!("{BEGIN}; {}", read.for_postgres_as_text());
+        let text = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}", read.for_postgres_as_text());
         if let Some(connection) = idle.take() {
             // The server may have closed it meanwhile, and then the other idle ones too. Nothing has been written.
             match Self::begin_on(connection, &text).await {
@@ -72,8 +68,7 @@ impl Pipeline {
     }
 
     /// Runs `writes` and commits. Returns false, with nothing written, if one of them met a duplicate key.
-    pub async fn commit(self, idle: &IdleConnections, mut writes: Vec<Query>) -> sqlx::Result<bool> {
-        writes.retain(|write| !write.has_empty_batch());
+    pub async fn commit(self, idle: &IdleConnections, writes: Vec<Query>) -> sqlx::Result<bool> {
         let mut connection = match self {
             Self::Postgres(connection) => *connection,
             Self::Sqlite(mut tx) => {
@@ -87,7 +82,7 @@ impl Pipeline {
         let mut text = String::from("ROLLBACK");
         if !writes.is_empty() {
             let statements: Vec<String> = writes.iter().map(Query::for_postgres_as_text).collect();
-            text = format!("{}; {DURABLE_COMMIT}; COMMIT", statements.join("; "));
+            text = format!("{}; COMMIT", statements.join("; "));
         }
         let is_committed = match connection.execute(AssertSqlSafe(text)).await {
             Ok(_) => true,

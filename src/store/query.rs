@@ -6,7 +6,6 @@
 //!   saw a table nearly empty, it would compare each of its rows with each of the batch's
 //! - `{response}`: joins to a fetch `f` its response `r`, in a form that Postgres cannot turn around in that way
 //! - `{now}`: the database's clock in milliseconds
-//! - `{lock}`: locks the selected rows
 //! - `{skip_locked}`: locks the selected rows, leaving out those that are locked already
 
 mod literal;
@@ -136,7 +135,6 @@ impl Query {
             .replace("{batch}", &format!("(SELECT {selected} FROM jsonb_each(${rows})) AS w"))
             .replace("{response}", "JOIN responses r ON r.id = f.response_id")
             .replace("{now}", "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)")
-            .replace("{lock}", "")
             .replace("{skip_locked}", "");
         add_values!(arguments, self.values);
         if let Some((_, first)) = self.columns.first() {
@@ -167,11 +165,11 @@ impl Query {
             .replace("{batch}", &format!("unnest({}) AS w({})", arrays.join(", "), names.join(", ")))
             .replace("{response}", "CROSS JOIN LATERAL (SELECT * FROM responses WHERE id = f.response_id OFFSET 0) r")
             .replace("{now}", "(date_part('epoch', clock_timestamp()) * 1000)::bigint")
-            .replace("{lock}", "FOR UPDATE")
             .replace("{skip_locked}", "FOR UPDATE SKIP LOCKED")
     }
 
-    /// The statement with a literal in place of each parameter, so that several can be sent at once.
+    /// The statement with a literal in place of each parameter, so that several can be sent at once. A column can be
+    /// named as a parameter too, by the number that follows those of the values.
     pub fn for_postgres_as_text(&self) -> String {
         let template = self.postgres_text();
         let mut pieces = template.split('$');

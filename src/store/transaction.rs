@@ -15,7 +15,7 @@ use super::connect::{Backend, POSTGRES_WRITERS};
 pub(super) const ROWS_AT_ONCE: usize = 1024;
 
 /// With `synchronous_commit = off`, a crash would lose what callers have been told. Stricter values stay as they are.
-pub(super) const DURABLE_COMMIT: &str =
+const DURABLE_COMMIT: &str =
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// What a transaction is for.

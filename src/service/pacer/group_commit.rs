@@ -20,6 +20,9 @@ const SMALL_CALL: usize = 32;
 /// Bounds how long one transaction holds its rows, and SQLite's one writer.
 const MAX_OPS_PER_TRANSACTION: usize = 500;
 
+/// How long a small call may wait for others to share its transaction. The timer rounds it up to a millisecond.
+const COMMIT_DELAY: Duration = Duration::from_micros(300);
+
 /// An operation is tried again only when another transaction has made or swept its row, so this is a safeguard.
 const MAX_TRIES: usize = 16;
 
@@ -70,16 +73,16 @@ pub struct GroupCommit {
 impl GroupCommit {
     pub fn start(store: &Store, waiters: Arc<Waiters>) -> Arc<Self> {
         let (cleanup, mut left_over) = mpsc::unbounded_channel();
-        let queue = |if_locked| {
+        let queue = |if_locked, delay| {
             let transactions = Arc::new(Transactions { waiters: waiters.clone(), cleanup: cleanup.clone(), if_locked });
-            Batcher::spawn(store, MAX_OPS_PER_TRANSACTION, Vec::len, move |store, calls| {
+            Batcher::spawn_with_commit_delay(store, MAX_OPS_PER_TRANSACTION, Vec::len, delay, move |store, calls| {
                 transactions.clone().run(store, calls)
             })
         };
         let group_commit = Arc::new(Self {
-            small: queue(IfLocked::Skip),
-            large: queue(IfLocked::Skip).concurrency(2),
-            busy: queue(IfLocked::Wait),
+            small: queue(IfLocked::Skip, COMMIT_DELAY),
+            large: queue(IfLocked::Skip, Duration::ZERO).lanes(2),
+            busy: queue(IfLocked::Wait, Duration::ZERO),
             busy_keys: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(BUSY_FOR).build(),
             cleanup,
         });
