@@ -19,6 +19,7 @@ pub enum RowStatus {
     Allowed,
     Denied,
     TooSoon,
+    NoPermit,
     Deferred,
     Unknown,
 }
@@ -35,6 +36,7 @@ impl RowStatus {
             Self::Allowed => Labels { in_row: "allow", in_totals: "allowed" },
             Self::Denied => Labels { in_row: "deny", in_totals: "denied" },
             Self::TooSoon => Labels { in_row: "too_soon", in_totals: "too soon" },
+            Self::NoPermit => Labels { in_row: "no_permit", in_totals: "without a permit" },
             Self::Deferred => Labels { in_row: "defer", in_totals: "deferred" },
             Self::Unknown => Labels { in_row: "unknown", in_totals: "unknown" },
         }
@@ -43,7 +45,7 @@ impl RowStatus {
     fn exit_status(self) -> Status {
         match self {
             Self::Allowed => Status::Yes,
-            Self::Denied | Self::TooSoon => Status::No,
+            Self::Denied | Self::TooSoon | Self::NoPermit => Status::No,
             Self::Deferred | Self::Unknown => Status::Undecided,
         }
     }

@@ -10,19 +10,19 @@ use foldhash::HashMap;
 use indicatif::HumanCount;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::agent_args::AgentArgs;
 use super::answers::{Answer, Answers, RowStatus, why};
-use super::client::Connection;
+use super::client::{Client, Connection};
 use super::list::{List, ListArgs, ListField, ListKind, ListRow};
 use super::progress::Progress;
 use super::table::{Cell, Column};
-use super::{Status, values};
+use super::{Status, terminal, values};
 use crate::base::time::Moment;
 use crate::formats::robots::Agent;
-use crate::formats::url::Target;
-use crate::model::audit::{AuditResult, Visit, gaps};
+use crate::formats::url::{Host, Target};
+use crate::model::audit::{AuditResult, PacedVisit, Visit, gaps};
 
 const COLUMNS: [Column; 5] =
     [Column::Left("VERDICT"), Column::Left("URL"), Column::Left("TIME"), Column::Right("FETCH"), Column::Left("WHY")];
@@ -30,8 +30,8 @@ const COLUMNS: [Column; 5] =
 const NO_TIME: &str = "the visit has no time; add one like 2026-03-03T09:00:00Z after a comma, or pass --at";
 
 #[derive(Args)]
-#[command(after_help = "Exit code: 0 all allowed, 1 some denied or too soon, 3 some deferred or unknown, \
-    2 an error or a bad line.")]
+#[command(after_help = "Exit code: 0 all allowed, 1 some denied, too soon or without a required permit, \
+    3 some deferred or unknown, 2 an error or a bad line.")]
 pub struct Audit {
     /// Visits like https://example.com/a,2026-03-03T09:00:00Z, crawl logs, or tables of url, at and optionally agent
     /// and fetch_id. By default, or as -, standard input
@@ -51,6 +51,10 @@ pub struct Audit {
     /// The zone of times that name none, such as UTC or Europe/Berlin
     #[arg(long, value_parser = TimeZone::get, conflicts_with = "at")]
     zone: Option<TimeZone>,
+
+    /// Count a visit without a permit as a breach, and one whose permits are not on record as unknown
+    #[arg(long, conflicts_with = "at")]
+    require_permits: bool,
 
     /// Print one JSON object for each visit
     #[arg(long)]
@@ -76,60 +80,85 @@ struct AuditedVisit {
     agent: Option<String>,
     #[serde(flatten)]
     result: AuditResult,
+    #[serde(skip)]
+    needs_permit: bool,
 }
 
-/// The visits wait on disk until all are read, since the one just before any of them may come last.
+/// Visits, and the service's result for each.
+#[derive(Serialize, Deserialize)]
+struct JudgedBatch {
+    visits: Vec<Visit>,
+    results: Vec<AuditResult>,
+}
+
+/// The results wait on disk until all visits are judged, since the one just before any of them may come last.
 struct Spool {
     batches: File,
-    hosts: HashMap<String, usize>,
-    /// The number of the host, the time and the place in the input.
-    times: Vec<(usize, Moment, usize)>,
+    /// A number for each host or shared pace, which takes less memory than its name.
+    pace_numbers: HashMap<String, usize>,
+    times: Vec<PacedVisit<usize>>,
 }
 
 impl Audit {
     pub fn run(self) -> anyhow::Result<Status> {
         let caller = self.agent.caller()?;
         let client = self.connection.open()?;
-        let (Spool { mut batches, times, .. }, reading) = self.read(&caller.agent)?;
-        let count = times.len();
-        let progress = Progress::new(Some(count as u64));
-        // URLs that share a made-up time did not come too soon.
-        let mut gaps = self.at.is_none().then(|| gaps(times, count)).into_iter().flatten();
-        let mut answers = Answers::new(COLUMNS, self.json);
+        let batches = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
+        let mut spool = Spool { batches, pace_numbers: HashMap::default(), times: Vec::new() };
+        let reading = self.judge(&client, &caller.agent, &mut spool)?;
+        Ok(self.print(spool)?.max(reading))
+    }
 
-        batches.rewind()?;
-        for visits in serde_json::Deserializer::from_reader(BufReader::new(batches)).into_iter::<Vec<Visit>>() {
-            let visits = visits?;
-            let results =
-                client.batch("/v1/audits", &AuditBody { agent: &self.agent, visits: &visits }, visits.len())?;
+    fn judge(&self, client: &Client, default_agent: &Agent, spool: &mut Spool) -> anyhow::Result<Status> {
+        let kind = if self.at.is_some() { ListKind::Urls } else { ListKind::Visits };
+        let list = List::of_arguments(kind, &self.list, &self.visits).or_stdin()?;
+        let progress = list.progress();
+        let judge_batch = |parsed: Vec<ParsedVisit>| {
+            let visits: Vec<Visit> = parsed.iter().map(|parsed| parsed.visit.clone()).collect();
+            let body = AuditBody { agent: &self.agent, visits: &visits };
+            let results = client.batch("/v1/audits", &body, visits.len())?;
+            spool.add(&parsed, &JudgedBatch { visits, results })?;
+            progress.set_message(format!("{} judged", HumanCount(spool.times.len() as u64)));
+            Ok(())
+        };
+        list.read(&progress, |row| self.parse_visit(row, default_agent), judge_batch)
+    }
+
+    fn print(&self, mut spool: Spool) -> anyhow::Result<Status> {
+        let count = spool.times.len();
+        // The service sees only the gaps within one batch. URLs that share a made-up time did not come too soon.
+        let mut gaps = self.at.is_none().then(|| gaps(spool.times, count)).into_iter().flatten();
+        let progress = Progress::new(Some(count as u64));
+        let mut answers = Answers::new(COLUMNS, self.json);
+        let mut off_record = 0;
+
+        spool.batches.rewind()?;
+        for batch in serde_json::Deserializer::from_reader(BufReader::new(spool.batches)).into_iter() {
+            let JudgedBatch { visits, results } = batch?;
+            off_record += results.iter().filter(|result| result.permitted.is_none()).count() as u64;
             progress.inc(visits.len() as u64);
-            let line = |(Visit { url, at, agent, .. }, result): (Visit, AuditResult)| {
-                // The service sees only the gaps within one batch.
-                AuditedVisit { url, at, agent, result: result.with_gap(gaps.next().flatten()) }
+            let line = |(visit, result): (Visit, AuditResult)| AuditedVisit {
+                url: visit.url,
+                at: visit.at,
+                agent: visit.agent,
+                result: result.with_gap(gaps.next().flatten()),
+                needs_permit: self.require_permits,
             };
             answers.print(visits.into_iter().zip(results).map(line), &progress)?;
         }
         drop(progress);
-        Ok(answers.finish().max(reading))
-    }
-
-    fn read(&self, default_agent: &Agent) -> anyhow::Result<(Spool, Status)> {
-        let kind = if self.at.is_some() { ListKind::Urls } else { ListKind::Visits };
-        let list = List::of_arguments(kind, &self.list, &self.visits).or_stdin()?;
-        let batches = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
-        let mut spool = Spool { batches, hosts: HashMap::default(), times: Vec::new() };
-        let progress = list.progress();
-        let reading = list.read(
-            &progress,
-            |row| self.parse_visit(row, default_agent),
-            |parsed| spool.add(parsed).map(|count| progress.set_message(format!("{} read", HumanCount(count)))),
-        )?;
-        Ok((spool, reading))
+        if self.require_permits && off_record > 0 {
+            let visits = values::count(off_record, "visit");
+            terminal::note(format_args!(
+                "Permits are not on record for the time of {visits}; see ROBOTSD_PERMIT_RETENTION."
+            ));
+        }
+        Ok(answers.finish())
     }
 
     fn parse_visit(&self, row: &ListRow, default_agent: &Agent) -> anyhow::Result<ParsedVisit> {
         let url = row.get(ListField::Url).unwrap_or_default().to_owned();
-        let host = Target::parse(&url)?.host().to_owned();
+        let host = Host::without_www(Target::parse(&url)?.host()).to_owned();
         let at = match self.at {
             Some(at) => at,
             None => self.time(row.get(ListField::At).context(NO_TIME)?)?,
@@ -165,39 +194,50 @@ impl Audit {
 
 /// A visit that can be judged.
 struct ParsedVisit {
+    /// Without `www.`.
     host: String,
     at: Moment,
     visit: Visit,
 }
 
 impl Spool {
-    /// Adds a batch, and gives the count of all visits.
-    fn add(&mut self, parsed: Vec<ParsedVisit>) -> anyhow::Result<u64> {
-        let mut visits = Vec::with_capacity(parsed.len());
-        for ParsedVisit { host, at, visit } in parsed {
-            let known = self.hosts.len();
-            let host_number = *self.hosts.entry(host).or_insert(known);
-            self.times.push((host_number, at, self.times.len()));
-            visits.push(visit);
+    fn add(&mut self, parsed: &[ParsedVisit], batch: &JudgedBatch) -> anyhow::Result<()> {
+        for (visit, result) in parsed.iter().zip(&batch.results) {
+            let name = result.shared_pace.as_ref().unwrap_or(&visit.host);
+            let next_number = self.pace_numbers.len();
+            let pace = *self.pace_numbers.entry(name.clone()).or_insert(next_number);
+            self.times.push(PacedVisit { pace, at: visit.at, place: self.times.len() });
         }
-        self.batches.write_all(&serde_json::to_vec(&visits)?).context("cannot write a temporary file; check TMPDIR")?;
-        Ok(self.times.len() as u64)
+        self.batches.write_all(&serde_json::to_vec(batch)?).context("cannot write a temporary file; check TMPDIR")
     }
 }
 
 impl Answer<5> for AuditedVisit {
     fn status(&self) -> RowStatus {
-        let AuditResult { decision, too_soon, .. } = &self.result;
-        if decision.allowed && *too_soon { RowStatus::TooSoon } else { decision.verdict.into() }
+        let AuditResult { decision, too_soon, permitted, .. } = &self.result;
+        match RowStatus::from(decision.verdict) {
+            RowStatus::Denied => RowStatus::Denied,
+            _ if self.needs_permit && *permitted == Some(false) => RowStatus::NoPermit,
+            RowStatus::Allowed if *too_soon => RowStatus::TooSoon,
+            RowStatus::Allowed if self.needs_permit && permitted.is_none() => RowStatus::Unknown,
+            status => status,
+        }
     }
 
     fn cells(&self) -> [Cell; 5] {
-        let AuditResult { decision, gap_ms, replaced_fetch_id, .. } = &self.result;
+        let AuditResult { decision, gap_ms, replaced_fetch_id, permitted, shared_pace, .. } = &self.result;
+        let pace = shared_pace.as_ref().map_or(String::new(), |pace| format!(" to {pace}"));
+        let permit = match permitted {
+            Some(true) => Some("had a permit"),
+            Some(false) => Some("had no permit"),
+            None => self.needs_permit.then_some("permits are not on record"),
+        };
         let reasons = [
             Some(why(decision)),
             self.agent.as_ref().map(|agent| format!("as {agent}")),
             replaced_fetch_id.map(|id| format!("fetch {id} had been replaced")),
-            gap_ms.map(|gap| format!("only {} after the last", values::length(gap))),
+            gap_ms.map(|gap| format!("only {} after the last{pace}", values::length(gap))),
+            permit.map(str::to_owned),
         ];
         let why = Cell::new(reasons.into_iter().flatten().collect::<Vec<_>>().join("; "));
         [self.status().cell(), Cell::new(&self.url), Cell::new(&self.at), Cell::optional(decision.fetch_id), why]

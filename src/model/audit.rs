@@ -55,19 +55,28 @@ impl From<Decision> for AuditResult {
 }
 
 impl AuditResult {
-    /// Sets `too_soon` for a visit that came `gap` after the one before it to the same host.
+    /// Sets `too_soon` for a visit that came `gap` after the one before it at the same pace.
     pub fn with_gap(self, gap: Option<Millis>) -> Self {
         let gap_ms = gap.filter(|&gap| gap < self.decision.crawl_delay_ms.unwrap_or(0));
         Self { too_soon: gap_ms.is_some(), gap_ms, ..self }
     }
 }
 
-/// For each of `count` places, the time since the visit before to the same host. A visit is a host, time and place.
-pub fn gaps<Host: Ord + Copy>(mut visits: Vec<(Host, Moment, usize)>, count: usize) -> Vec<Option<Millis>> {
+/// A visit, with the host or shared pace whose delay it had to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PacedVisit<Pace> {
+    pub pace: Pace,
+    pub at: Moment,
+    /// Its index among all visits.
+    pub place: usize,
+}
+
+/// For each of `count` places, the time since the visit before at the same pace.
+pub fn gaps<Pace: Ord>(mut visits: Vec<PacedVisit<Pace>>, count: usize) -> Vec<Option<Millis>> {
     visits.sort_unstable();
     let mut gaps = vec![None; count];
-    for &[(host, earlier, _), (next_host, at, place)] in visits.array_windows() {
-        gaps[place] = (host == next_host).then(|| at - earlier);
+    for [earlier, visit] in visits.array_windows() {
+        gaps[visit.place] = (earlier.pace == visit.pace).then(|| visit.at - earlier.at);
     }
     gaps
 }

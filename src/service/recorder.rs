@@ -16,8 +16,9 @@ const WRITE_EVERY: Duration = Duration::from_secs(5);
 const MAX_UNWRITTEN_REFUSALS: usize = 200_000;
 const REFUSALS_PER_TRANSACTION: usize = 2000;
 
-/// A release needs its permit's record to find the totals that it counts in, so a record is stored at least this long.
-const MIN_STORED_FOR: Millis = MAX_LEASE + 5 * MINUTE;
+/// How long a record stays stored once it is off the record. A release needs it to find the totals that it counts in,
+/// and so does the audit of a visit that came after the start of the record, under a permit from before.
+const STORED_LONGER_BY: Millis = MAX_LEASE + 5 * MINUTE;
 
 /// How long each permit is on record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +64,8 @@ impl Recorder {
 
     /// The journal can wait for the next start, but refusals are only in memory.
     pub async fn write_before_stopping(&self) {
+        // A write that is under way holds refusals too.
+        let _writing = self.writing.lock().await;
         if self.write_refusals().await.is_err() {
             tracing::warn!("the latest refusals could not be added to the totals");
         }
@@ -92,7 +95,7 @@ impl Recorder {
     async fn prune(&self, clock: &Clock, retention: Millis) -> Result<(), StoreError> {
         // A clock that has jumped ahead must delete nothing.
         let now = self.store.trusted_time().await?.at_least(clock.now());
-        self.store.prune_permits(now - retention, now - retention.max(MIN_STORED_FOR)).await
+        self.store.prune_permits(now - retention, now - retention - STORED_LONGER_BY).await
     }
 
     async fn write_refusals(&self) -> Result<(), StoreError> {

@@ -196,8 +196,7 @@ pub(super) async fn insert(tx: &mut Tx, records: &[PermitRecord]) -> sqlx::Resul
     if tx.is_postgres() {
         let days: BTreeSet<i64> = records.iter().map(|record| record.key.granted_at.0 / DAY).collect();
         for day in days.difference(&partition_days(tx).await?) {
-            let range = format!("FROM ({}) TO ({})", day * DAY, (day + 1) * DAY);
-            tx.run(Query::new(format!("CREATE TABLE permits_{day} PARTITION OF permits FOR VALUES {range}"))).await?;
+            add_partition(tx, *day).await?;
         }
     }
     let details = || records.iter().map(|record| &record.details);
@@ -229,6 +228,13 @@ async fn partition_days(tx: &mut Tx) -> sqlx::Result<BTreeSet<i64>> {
     let query = Query::new("SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = 'permits'::regclass");
     let names = tx.all::<(String,)>(query).await?;
     Ok(names.iter().filter_map(|(name,)| name.rsplit_once("permits_")?.1.parse().ok()).collect())
+}
+
+/// `CREATE TABLE ... PARTITION OF` would wait for every reader, and so for all of a backup that runs over midnight.
+async fn add_partition(tx: &mut Tx, day: i64) -> sqlx::Result<()> {
+    let range = format!("FROM ({}) TO ({})", day * DAY, (day + 1) * DAY);
+    tx.run(Query::new(format!("CREATE TABLE permits_{day} (LIKE permits)"))).await?;
+    tx.run(Query::new(format!("ALTER TABLE permits ATTACH PARTITION permits_{day} FOR VALUES {range}"))).await
 }
 
 async fn drop_partitions(tx: &mut Tx, before: Moment) -> sqlx::Result<()> {

@@ -115,3 +115,40 @@ async fn too_soon_is_as_in_one_call_whatever_the_order_and_the_batches() {
     assert!((3000..8000).contains(&gaps(&expected).iter().filter(|(too_soon, _)| *too_soon).count()));
     assert!(gaps(&printed) == gaps(&expected));
 }
+
+#[tokio::test]
+async fn too_soon_goes_by_the_pace_that_hosts_share() {
+    let (site, service) = (Site::new("User-agent: *\nCrawl-delay: 5"), Service::start(&[]).await);
+    let shared = json!({"host": "shop.localhost", "action": "delay", "delay_ms": 5000, "subdomains": true});
+    service.add_override(shared).await;
+    let urls =
+        ["a.shop", "own", "sub.own", "b.shop", "www.own"].map(|name| format!("http://{name}.localhost:{}/", site.port));
+    service.check_all(&urls).await;
+    let now = Moment::now();
+    let mut lines: Vec<String> =
+        urls.iter().zip(1..).map(|(url, step)| format!("{url},{}\n", now + step * 10)).collect();
+    // These put the last two visits into a later batch.
+    lines.insert(3, format!("http://other.localhost/,{now}\n").repeat(10_000));
+
+    let printed = Shell::at(&service.url).pipe(lines.concat(), "audit --json").await.json(3);
+    let too_soon: serde_json::Value =
+        printed.as_array().unwrap().iter().filter(|line| line["too_soon"] == true).cloned().collect();
+    assert_has!(too_soon, [{"url": urls[3], "gap_ms": 30, "shared_pace": "*.shop.localhost"}, {"url": urls[4], "gap_ms": 30}]);
+}
+
+#[tokio::test]
+async fn required_permits_pass_only_where_they_are_on_record() {
+    let (site, mut service) = (Site::new(RULES), Service::start(&[]).await);
+    let shell = Shell::at(&service.url);
+    service.permit(&site.url("/asked")).await;
+    let at = moment().await;
+    let [asked, unasked] = ["/asked", "/unasked"].map(|path| format!("{},{at}", site.url(path)));
+    assert!(shell.run(&format!("audit --require-permits {asked}")).await.text(0).contains("had a permit"));
+    assert!(shell.run(&format!("audit {unasked}")).await.text(0).contains("had no permit"));
+    assert!(shell.run(&format!("audit --require-permits {unasked}")).await.text(1).starts_with("no_permit\t"));
+
+    service.settings.insert("permit_retention".into(), "off".into());
+    service.restart().await;
+    let outcome = Shell::at(&service.url).run(&format!("audit --require-permits {asked}")).await;
+    assert!(outcome.says(3, "not on record").out.starts_with("unknown\t"));
+}

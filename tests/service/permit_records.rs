@@ -252,3 +252,71 @@ async fn a_visit_is_too_soon_after_one_to_another_host_of_its_pace() {
     service.add_override(json!({"host": site.host, "subdomains": true, "action": "delay", "delay_ms": 1000})).await;
     assert_has!(audit().await, [{"too_soon": null}, {"too_soon": true}, {"too_soon": true, "shared_pace": format!("*.{}", site.host)}]);
 }
+
+/// Puts a permit from `age` ago, with a lease of ten minutes, into the journal.
+async fn add_old_permit(service: &Service, url: &str, age: i64) {
+    let details = json!({"url": url, "agent": "owlbot", "delay": 0});
+    let event =
+        json!([{"granted": {"id": 1, "granted_at": (Moment::now() - age).0, "lease": 600_000, "details": details}}]);
+    service.database.execute(&format!("INSERT INTO permit_journal (events) VALUES ('{event}')")).await;
+}
+
+#[tokio::test]
+async fn pruning_keeps_the_permit_of_a_visit_that_is_still_on_record() {
+    let mut service = Service::on(Database::sqlite(), &[("permit_retention", "1d")]).await;
+    let url = "http://a.localhost/";
+    add_old_permit(&service, url, DAY + 120_000).await;
+    add_old_permit(&service, url, 3 * DAY).await;
+    assert_has!(report(&service, &[]).await, [{"permits": 2}]);
+    service.database.execute("UPDATE counters SET value = 0 WHERE name = 'permits_from'").await;
+    service.restart().await;
+    eventually("the deletion", async || service.database.number("SELECT count(*) FROM permits").await < 2).await;
+    let visits = json!({"visits": [{"url": url, "at": Moment::now() - DAY + 120_000}]});
+    assert_has!(service.results("/v1/audits", visits).await, [{"permitted": true}]);
+}
+
+#[tokio::test]
+async fn visits_are_still_audited_while_the_records_cannot_be_brought_up_to_date() {
+    let (site, service) = (Site::new(FREE), Service::start(&[]).await);
+    service.database.execute("ALTER TABLE daily_totals RENAME TO unwritable").await;
+    service.permit(&site.origin).await;
+    let visits = json!({"visits": [{"url": site.origin, "at": moment().await}]});
+    assert_has!(service.results("/v1/audits", visits).await, [{"verdict": "allow", "permitted": null}]);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_new_days_partition_does_not_wait_for_a_backup() {
+    let (site, service) = (Site::new(FREE), Service::on(Database::postgres().await, &[]).await);
+    let _backup = service.database.hold("LOCK TABLE permits IN ACCESS SHARE MODE").await;
+    service.permit(&site.origin).await;
+    assert_has!(permits(&service, &[]).await, [{"agent": "owlbot"}]);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_dump_is_restored_over_partitions_from_before_and_after_it() {
+    let (site, mut service) = (Site::new(FREE), Service::on(Database::postgres().await, &[]).await);
+    let (database, dump) = (service.database.clone(), service.database.folder.path().join("robotsd.dump"));
+    let run = |program: &str, options: &[&str]| {
+        let mut command = std::process::Command::new(program);
+        let output = command.args(["--dbname", database.url.as_str()]).args(options).arg(&dump).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    };
+    let partitions = "SELECT count(*) FROM pg_inherits WHERE inhparent = 'permits'::regclass";
+    visit(&service, "OwlBot", &site.url("/kept"), json!({"status": 200})).await;
+    let at_dump = permits(&service, &[]).await;
+    run("pg_dump", &["--format=custom", "--file"]);
+    add_old_permit(&service, &site.url("/lost"), 2 * DAY).await;
+    assert_has!(report(&service, &[]).await, [{"permits": 2}]);
+    assert_eq!(database.number(partitions).await, 2);
+
+    service.kill();
+    run("pg_restore", &["--clean", "--if-exists", "--single-transaction"]);
+    assert_eq!(database.number(partitions).await, 1);
+    service.restart().await;
+    assert_eq!(permits(&service, &[]).await, at_dump);
+    add_old_permit(&service, &site.url("/again"), 2 * DAY).await;
+    assert_has!(report(&service, &[]).await, [{"permits": 2}]);
+    assert_eq!(database.number("SELECT count(*) FROM pg_indexes WHERE tablename ~ '^permits_[0-9]'").await, 4);
+}
