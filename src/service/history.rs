@@ -12,6 +12,7 @@ pub use view::FetchView;
 
 use super::permit_history::check_order;
 use super::{Service, ServiceError};
+use crate::base::time::Moment;
 use crate::model::record::{FetchRecord, Version};
 use crate::store::Order;
 
@@ -26,6 +27,11 @@ impl Service {
         self.check_period(&filter)?;
         let records = self.store.fetches(filter, Order::NewestFirst, after, limit).await?;
         Ok(view::describe(&self.store, records).await?)
+    }
+
+    /// The time before which history has been deleted, if any has.
+    pub async fn pruned_before(&self) -> Result<Option<Moment>, ServiceError> {
+        Ok(Some(self.store.pruned_before().await?).filter(|&time| time > Moment::default()))
     }
 
     pub async fn find_fetch(&self, id: i64) -> Result<FetchView, ServiceError> {

@@ -61,6 +61,8 @@ struct FetchList {
     items: Vec<FetchView>,
     /// Present if there are more.
     next_cursor: Option<String>,
+    /// History from before this time has been deleted, apart from the records then in force. Left out if none has.
+    pruned_before: Option<Moment>,
 }
 
 /// List fetch records
@@ -79,7 +81,7 @@ pub(super) async fn list_fetches(service: Data<Service>, request: HttpRequest) -
     let after = CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| Position { at: Moment(at), id });
     let mut items = service.list_fetches(filter, after, limit + 1).await?;
     let next_cursor = CURSORS.after(&mut items, limit, |last| [last.fetched_at.0, last.id]);
-    Ok(json(&FetchList { items, next_cursor }))
+    Ok(json(&FetchList { items, next_cursor, pruned_before: service.pruned_before().await? }))
 }
 
 /// Show a fetch record

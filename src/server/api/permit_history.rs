@@ -48,6 +48,8 @@ struct PermitList {
     next_cursor: Option<String>,
     /// Permits from before this time are not on record.
     recorded_from: Moment,
+    /// Present if only this key's permits are listed, as they always are for a key with the role `crawler`.
+    key: Option<String>,
 }
 
 /// List permits
@@ -69,9 +71,10 @@ pub(super) async fn list_permits(service: Data<Service>, request: HttpRequest) -
         until: query.until,
     };
     let after = CURSORS.read(query.cursor.as_deref())?.map(from_place);
+    let key = filter.key.clone();
     let page = service.list_permits(filter, after, paging::limit(query.limit)?).await?;
     let next_cursor = page.next.map(|key| CURSORS.write(to_place(key)));
-    Ok(json(&PermitList { items: page.items, next_cursor, recorded_from: page.recorded_from }))
+    Ok(json(&PermitList { items: page.items, next_cursor, recorded_from: page.recorded_from, key }))
 }
 
 fn to_place(key: PermitKey) -> [i64; 2] {

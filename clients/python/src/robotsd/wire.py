@@ -228,6 +228,20 @@ class Releases(TypedDict):
     results: list[ReleaseResult]
 
 
+ReportBy: TypeAlias = Literal["host", "agent", "key", "day"]
+
+
+class ReportRow(TypedDict):
+    host: NotRequired[str]
+    agent: NotRequired[str]
+    key: NotRequired[str]
+    day: NotRequired[str]
+    permits: int
+    statuses: dict[str, int]
+    bytes: int
+    refused: dict[str, int]
+
+
 class RobotsRecord(TypedDict):
     line: int
     key: RecordKey
@@ -521,6 +535,22 @@ class PageRestriction(TypedDict):
     agent: NotRequired[str]
 
 
+class PermitRecord(TypedDict):
+    url: str
+    agent: str
+    key: NotRequired[str]
+    purpose: NotRequired[Purpose]
+    granted_at: Moment
+    ended_at: NotRequired[Moment]
+    released: bool
+    status: NotRequired[int]
+    failed: NotRequired[bool]
+    bytes: NotRequired[int]
+    fetch_id: NotRequired[int]
+    override_id: NotRequired[int]
+    delay_ms: int
+
+
 class PermitRequest(TypedDict):
     agent: str
     urls: list[str]
@@ -531,6 +561,11 @@ class PermitRequest(TypedDict):
     turn_wait_ms: NotRequired[int | None]
 
 
+class ReportPage(TypedDict):
+    items: list[ReportRow]
+    next_cursor: NotRequired[str]
+
+
 class RobotsGroup(TypedDict):
     agents: list[str]
     rules: list[Rule]
@@ -539,6 +574,8 @@ class RobotsGroup(TypedDict):
 
 class AuditResult(Decision):
     replaced_fetch_id: NotRequired[int]
+    permitted: NotRequired[bool]
+    shared_pace: NotRequired[str]
     too_soon: NotRequired[bool]
     gap_ms: NotRequired[int]
 
@@ -573,6 +610,7 @@ class CheckResult(Decision):
 class FetchList(TypedDict):
     items: list[FetchRecord]
     next_cursor: NotRequired[str]
+    pruned_before: NotRequired[Moment]
 
 
 class PageDirectives(TypedDict):
@@ -601,6 +639,13 @@ class PageDirectives(TypedDict):
 class PageResult(PageDirectives):
     deferred: NotRequired[list[Purpose]]
     override_id: NotRequired[int]
+
+
+class PermitList(TypedDict):
+    items: list[PermitRecord]
+    next_cursor: NotRequired[str]
+    recorded_from: Moment
+    key: NotRequired[str]
 
 
 class RobotsFile(TypedDict):
