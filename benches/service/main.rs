@@ -1,4 +1,4 @@
-//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `turns`, `records`, `history`.
+//! The service over HTTP, beside its peers. Linux only. Parts: `cached`, `uncached`, `permits`, `signatures`, `turns`, `records`, `history`.
 //! It uses SQLite, or Postgres under `scripts/with-postgres`.
 
 #[path = "../common/load.rs"]
@@ -14,6 +14,7 @@ mod history;
 mod peers;
 mod permit_records;
 mod permits;
+mod signatures;
 mod turns;
 mod uncached;
 
@@ -36,6 +37,9 @@ async fn main() {
     }
     if load::is_wanted("permits") {
         permits::run().await;
+    }
+    if load::is_wanted("signatures") {
+        signatures::run().await;
     }
     if load::is_wanted("turns") {
         turns::beside_large_batches().await;

@@ -19,7 +19,9 @@ use foldhash::fast::RandomState;
 use moka::policy::EvictionPolicy;
 
 use super::load::Load;
-use crate::model::document::KnownFile;
+use crate::model::crawler::Crawlers;
+use crate::model::document::{Document, KnownFile};
+use crate::model::record::Version;
 use crate::model::resource::{Resource, ResourceRef};
 
 /// What moka, the allocator and the key add to each entry.
@@ -32,6 +34,7 @@ pub(super) struct Epoch(u64);
 pub(super) struct Entries {
     files: moka::sync::Cache<Resource, Arc<KnownFile>, RandomState>,
     loads: Mutex<Loads>,
+    crawlers: Arc<Crawlers>,
 }
 
 #[derive(Default)]
@@ -47,7 +50,7 @@ pub(super) struct JoinedLoad {
 }
 
 impl Entries {
-    pub fn new(max_bytes: u64) -> Self {
+    pub fn new(max_bytes: u64, crawlers: Arc<Crawlers>) -> Self {
         let files = moka::sync::Cache::builder()
             .max_capacity(max_bytes)
             .weigher(|_, entry: &Arc<KnownFile>| {
@@ -56,12 +59,19 @@ impl Entries {
             // TinyLFU would drop a new origin right after its fetch.
             .eviction_policy(EvictionPolicy::lru())
             .build_with_hasher(RandomState::default());
-        Self { files, loads: Mutex::default() }
+        Self { files, loads: Mutex::default(), crawlers }
     }
 
     #[inline]
     pub fn get(&self, file: ResourceRef<'_>) -> Option<Arc<KnownFile>> {
         self.files.get(&file)
+    }
+
+    /// The versions of a file that are in memory, for whichever crawler. Most sites give all crawlers the same.
+    pub fn parsed_versions(&self, file: ResourceRef<'_>) -> HashMap<Version, Document> {
+        let crawlers = self.crawlers.names().map(Some).chain([None]);
+        let entries = crawlers.filter_map(|crawler| self.get(ResourceRef { crawler, ..file }));
+        entries.filter_map(|entry| Some((entry.version()?, entry.document.clone()))).collect()
     }
 
     /// The file's load. If it has none, one is made, unless `max_loads` are running.
@@ -153,9 +163,10 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
+    use crate::base::digest::Digest;
     use crate::base::time::Moment;
-    use crate::model::document::Document;
-    use crate::model::file_state::FileState;
+    use crate::model::crawler::Crawler;
+    use crate::model::file_state::{FileState, LastAnswer, SiteAnswer};
     use crate::model::record::Outcome;
     use crate::model::resource::FileKind;
 
@@ -174,7 +185,7 @@ mod tests {
     }
 
     fn loading() -> (Entries, Resource, Arc<Load>) {
-        let entries = Entries::new(1 << 20);
+        let entries = Entries::new(1 << 20, Arc::default());
         let file = Resource::new("http://a.example", FileKind::Robots);
         let load = entries.join_load(&file, 1).unwrap().load;
         (entries, file, load)
@@ -182,6 +193,24 @@ mod tests {
 
     fn id_in_force(entries: &Entries, file: &Resource) -> Option<i64> {
         entries.get(file.to_ref()).map(|entry| entry.state.id)
+    }
+
+    #[test]
+    fn what_was_parsed_for_one_crawler_is_found_for_the_others() {
+        let listed = Crawler { name: "newsbot".into(), user_agent: "NewsBot/2.0".into(), signer: None };
+        let entries = Entries::new(1 << 20, Arc::new(Crawlers::new(vec![listed])));
+        let shared = ResourceRef { origin: "http://a.example", kind: FileKind::Robots, crawler: None };
+        let own = ResourceRef { crawler: Some("newsbot"), ..shared }.to_resource();
+        let version = Version { sha256: Digest::of(b""), truncated: false };
+        let basis = LastAnswer { id: 1, at: Moment(0), expires_at: Moment::NEVER, answer: SiteAnswer::File(version) };
+        let document = Document::parse(FileKind::Robots, b"", false);
+        let known = KnownFile { state: FileState { basis: Some(basis), ..entry(1).state }, document: document.clone() };
+        entries.join_load(&own, 1).unwrap();
+        assert!(entries.install(&own, Arc::new(known), entries.epoch()));
+
+        assert!(entries.get(shared).is_none());
+        assert!(std::ptr::eq(entries.parsed_versions(shared)[&version].robots().unwrap(), document.robots().unwrap()));
+        assert!(entries.parsed_versions(ResourceRef { kind: FileKind::Tdmrep, ..shared }).is_empty());
     }
 
     #[test]

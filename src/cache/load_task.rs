@@ -30,7 +30,7 @@ pub(super) enum LoadMode {
 
 /// What all loads work with.
 pub(super) struct Loader {
-    pub entries: Entries,
+    pub entries: Arc<Entries>,
     pub stored: StoredFiles,
     pub refresher: Refresher,
     pub witnesses: Witnesses,

@@ -37,6 +37,7 @@ pub use slots::Priority;
 use crate::base::clock::Clock;
 use crate::base::time::Moment;
 use crate::fetch::Fetcher;
+use crate::model::crawler::Crawlers;
 use crate::model::decision::Unavailable;
 use crate::model::document::KnownFile;
 use crate::model::file_state::Freshness;
@@ -85,6 +86,7 @@ impl From<StoreError> for RefreshError {
 
 pub struct CacheConfig {
     pub lifetimes: LifetimePolicy,
+    pub crawlers: Arc<Crawlers>,
     pub max_bytes: u64,
     pub max_fetches: usize,
 }
@@ -108,9 +110,17 @@ impl Cache {
         let metrics = CacheMetrics::new(registry);
         let file_clock = Arc::new(FileClock::load(clock.clone(), store.clone()).await?);
         let check = Arc::new(RecordCheck::new(config.lifetimes, fetcher.config(), file_clock.clone()));
-        let sites = SiteReader { fetcher, policy: config.lifetimes, check: check.clone(), clock };
+        let entries = Arc::new(Entries::new(config.max_bytes, config.crawlers.clone()));
+        let sites = SiteReader {
+            fetcher,
+            crawlers: config.crawlers,
+            entries: entries.clone(),
+            policy: config.lifetimes,
+            check: check.clone(),
+            clock,
+        };
         let loader = Loader {
-            entries: Entries::new(config.max_bytes),
+            entries,
             stored: StoredFiles::new(store.clone(), check),
             refresher: Refresher::new(store.clone(), sites, config.max_fetches, registry),
             witnesses: Witnesses::default(),

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
+use super::entries::Entries;
 use super::load_task::LoadMode;
 use super::record_check::RecordCheck;
 use super::stored::StoredFile;
@@ -12,8 +15,8 @@ use crate::base::offload;
 use crate::base::time::Moment;
 use crate::fetch::{FetchGate, Fetcher};
 use crate::model::attempt::Reply;
-use crate::model::document::Document;
-use crate::model::document::KnownFile;
+use crate::model::crawler::Crawlers;
+use crate::model::document::{Document, KnownFile};
 use crate::model::file_state::{FileState, is_in_future};
 use crate::model::lifetime::{self, LifetimePolicy};
 use crate::model::record::{FetchRecord, Outcome, Version};
@@ -22,6 +25,8 @@ use crate::store::{CompressedBody, Event, NewFetch};
 
 pub(super) struct SiteReader {
     pub fetcher: Fetcher,
+    pub crawlers: Arc<Crawlers>,
+    pub entries: Arc<Entries>,
     pub policy: LifetimePolicy,
     pub check: Arc<RecordCheck>,
     pub clock: Clock,
@@ -61,7 +66,8 @@ impl SiteReader {
             .and(basis)
             .filter(|basis| !is_in_future(basis.at, self.clock.now()))
             .and_then(|basis| self.policy.conditional_on(basis, self.clock.now()));
-        let mut attempt = self.fetcher.fetch_with_gate(&resource.url(), validators.as_ref(), gate).await;
+        let crawler = resource.crawler().map(|name| self.crawlers.find(name).expect("only listed crawlers have loads"));
+        let mut attempt = self.fetcher.fetch_as(crawler, &resource.url(), validators.as_ref(), gate).await;
         self.check.note_allowed_networks(&mut attempt.evidence.details);
         let state = before.map(|before| state_to_follow(before, self.clock.now()));
         if let Some(before) = before {
@@ -69,7 +75,8 @@ impl SiteReader {
         }
         let received = match &mut attempt.result {
             Ok(Reply::File { body, truncated }) => {
-                receive(resource.kind(), std::mem::take(body), *truncated, held_version).await
+                let parsed = self.entries.parsed_versions(resource.to_ref());
+                receive(resource.kind(), std::mem::take(body), *truncated, held_version, parsed).await
             }
             Ok(Reply::NotModified) => ReceivedFile { version: held_version, ..ReceivedFile::default() },
             _ => ReceivedFile::default(),
@@ -131,15 +138,21 @@ fn state_to_follow(before: &StoredFile, now: Moment) -> FileState {
     FileState { at, expires_at: at, failing_since: state.failing_since.map(|since| since.min(at)), ..state }
 }
 
-async fn receive(kind: FileKind, bytes: Vec<u8>, truncated: bool, held: Option<Version>) -> ReceivedFile {
+async fn receive(
+    kind: FileKind,
+    bytes: Vec<u8>,
+    truncated: bool,
+    held: Option<Version>,
+    mut parsed: HashMap<Version, Document>,
+) -> ReceivedFile {
     let cost = bytes.len() * offload::PER_BYTE;
     offload::run(cost, move || {
-        let version = Some(Version { sha256: Digest::of(&bytes), truncated });
-        if version == held {
-            return ReceivedFile { version, ..ReceivedFile::default() };
+        let version = Version { sha256: Digest::of(&bytes), truncated };
+        if Some(version) == held {
+            return ReceivedFile { version: held, ..ReceivedFile::default() };
         }
-        let document = Document::parse(kind, &bytes, truncated);
-        ReceivedFile { version, body: Some(CompressedBody::new(&bytes)), document: Some(document) }
+        let document = parsed.remove(&version).unwrap_or_else(|| Document::parse(kind, &bytes, truncated));
+        ReceivedFile { version: Some(version), body: Some(CompressedBody::new(&bytes)), document: Some(document) }
     })
     .await
 }

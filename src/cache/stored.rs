@@ -39,9 +39,9 @@ impl StoredFiles {
         };
         let version = record.version();
         let body = record.body.take();
-        let parsed = match entries.get(resource.to_ref()) {
-            Some(entry) if version.is_some() && entry.version() == version => Ok(entry.document.clone()),
-            _ => self.store.load_document(resource.kind(), version, body).await,
+        let parsed = match version.and_then(|version| entries.parsed_versions(resource.to_ref()).remove(&version)) {
+            Some(document) => Ok(document),
+            None => self.store.load_document(resource.kind(), version, body).await,
         };
         let is_damaged = parsed.is_err();
         let document = match parsed {

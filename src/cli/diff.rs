@@ -4,6 +4,7 @@ use anyhow::bail;
 use clap::{Args, ValueHint};
 use console::{Style, style};
 use reqwest::Method;
+use serde::Serialize;
 
 use super::Status;
 use super::client::{Client, Connection};
@@ -16,6 +17,10 @@ pub struct Changes {
     /// Any URL of a site, for its latest version, or the ID of a fetch in `robotsd history`
     #[arg(value_parser = Subject::parse, value_name = "URL|ID", value_hint = ValueHint::Url)]
     subject: Subject,
+
+    /// With a URL, the file of this listed crawler. By default, the one that other agents share
+    #[arg(short, long, value_name = "NAME")]
+    agent: Option<String>,
 
     /// Print the differences as JSON
     #[arg(long)]
@@ -37,12 +42,18 @@ impl Subject {
     }
 }
 
+#[derive(Serialize)]
+struct FileQuery<'a> {
+    url: &'a str,
+    agent: Option<&'a str>,
+}
+
 impl Changes {
     pub fn run(self) -> anyhow::Result<Status> {
         let client = self.connection.open()?;
         let id = match &self.subject {
             Subject::Fetch(id) => *id,
-            Subject::Latest(origin) => latest_answer(&client, origin)?,
+            Subject::Latest(origin) => latest_answer(&client, origin, self.agent.as_deref())?,
         };
         let diff: Diff = client.call(client.request(Method::GET, &format!("/v1/fetches/{id}/diff")))?;
         if matches!(self.subject, Subject::Fetch(_)) && diff.changed == Some(false) && !self.json {
@@ -54,8 +65,9 @@ impl Changes {
 }
 
 /// The last fetch that got a definite answer.
-fn latest_answer(client: &Client, origin: &Origin) -> anyhow::Result<i64> {
-    for page in client.pages::<FetchView>("/v1/fetches", &[("url", origin.as_str())], usize::MAX) {
+fn latest_answer(client: &Client, origin: &Origin, agent: Option<&str>) -> anyhow::Result<i64> {
+    let query = FileQuery { url: origin.as_str(), agent };
+    for page in client.pages::<FetchView>("/v1/fetches", &query, usize::MAX) {
         if let Some(record) = page?.iter().find(|record| record.definite) {
             return Ok(record.id);
         }

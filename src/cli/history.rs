@@ -28,6 +28,10 @@ pub struct Filter {
     #[serde(serialize_with = "host")]
     host: Option<Host>,
 
+    /// Only the files of this crawler: its own if it is or was listed, and otherwise the shared ones
+    #[arg(short, long, value_name = "NAME")]
+    agent: Option<String>,
+
     /// Only the site's tdmrep.json
     #[arg(long, requires = "site")]
     #[serde(rename = "file", serialize_with = "file_kind")]
@@ -112,6 +116,7 @@ fn row(record: &FetchView) -> [Cell; 6] {
         Outcome::Forbidden | Outcome::Blocked => Some(Color::Red),
     };
     let details = [
+        record.crawler.as_ref().map(|crawler| format!("for {crawler}")),
         (record.file != FileKind::Robots).then(|| values::name(record.file)),
         (record.changed == Some(true)).then(|| "changed".into()),
         record.sha256.as_ref().map(|sha256| format!("sha256 {sha256:.12}")),

@@ -11,6 +11,8 @@ mod export;
 mod generate;
 mod history;
 mod input;
+mod key_directory;
+mod keygen;
 mod lint;
 pub mod list;
 mod logs;
@@ -68,6 +70,10 @@ enum Command {
     Pace(pace::PaceCommand),
     /// Write the history of fetches, with the files, as JSON Lines or WARC.
     Export(export::Export),
+    /// Make a key with which a crawler signs its requests.
+    Keygen(keygen::Keygen),
+    /// Write the signed list of the crawlers' public keys, for a web server to publish.
+    KeyDirectory(key_directory::Publish),
     /// Find the mistakes in a robots.txt.
     Lint(lint::Lint),
     /// Write a robots.txt.
@@ -126,6 +132,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Override(command) => command.run(),
         Command::Pace(command) => command.run(),
         Command::Export(export) => export.run(),
+        Command::Keygen(keygen) => keygen.run(),
+        Command::KeyDirectory(publish) => publish.run(),
         Command::Lint(lint) => lint.run(),
         Command::Generate(generate) => generate.run(),
         Command::Logs(logs) => logs.run(),

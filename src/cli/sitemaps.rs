@@ -24,6 +24,7 @@ use crate::formats::robots::Robots;
 use crate::formats::url::Target;
 use crate::model::decision::Decision;
 use crate::model::judge::{self, Caller};
+use crate::model::signing::SignatureHeader;
 
 /// The protocol's limit on the entries of one index. It also ends a walk through indexes that never repeat a URL.
 const MAX_SITEMAPS: usize = 50_000;
@@ -144,26 +145,32 @@ impl<'a> Sitemaps<'a> {
         match self.gatekeeper {
             Gatekeeper::File(robots) => {
                 self.wait_for_turn(robots, url)?;
-                let download = self.download(url, file);
+                let download = self.download(url, &[], file);
                 self.last_fetch_ended = Some(Instant::now());
                 download
             }
             Gatekeeper::Service(connection) => {
                 let client = connection.open_waiting(to_duration(MAX_WAIT))?;
-                let permit = self.take_permit(&client, url)?;
-                let download = self.download(url, file);
+                let granted = self.take_permit(&client, url)?;
+                let permit = granted.permit.ok_or_else(|| client.not_robotsd("an allow without a permit"))?;
+                let download = self.download(url, &granted.headers.unwrap_or_default(), file);
                 release(&client, &permit, download.as_ref().ok());
                 download
             }
         }
     }
 
-    fn download(&mut self, url: &Url, file: &mut File) -> anyhow::Result<DownloadResult> {
+    fn download(
+        &mut self,
+        url: &Url,
+        signature: &[SignatureHeader],
+        file: &mut File,
+    ) -> anyhow::Result<DownloadResult> {
         let fetcher = match &mut self.fetcher {
             Some(fetcher) => fetcher,
             none => none.insert(direct_fetch::fetcher(&self.named_hosts, to_duration(FETCH_TIMEOUT))?),
         };
-        Ok(direct_fetch::block_on(fetcher.download(url, file, MAX_SITEMAP_BYTES))??)
+        Ok(direct_fetch::block_on(fetcher.download(url, signature, file, MAX_SITEMAP_BYTES))??)
     }
 
     /// The purpose is left out: it is that of the pages, and the sitemap is only read for their URLs.
@@ -178,7 +185,7 @@ impl<'a> Sitemaps<'a> {
         Ok(())
     }
 
-    fn take_permit(&self, client: &Client, url: &Url) -> anyhow::Result<String> {
+    fn take_permit(&self, client: &Client, url: &Url) -> anyhow::Result<Decision> {
         let body = PermitBody {
             agent: &self.agent.agent,
             fallback: &self.agent.fallback,
@@ -186,8 +193,7 @@ impl<'a> Sitemaps<'a> {
             lease_ms: FETCH_TIMEOUT + 10 * SECOND,
             turn_wait_ms: MAX_WAIT,
         };
-        let decision = allowed(client.batch("/v1/permits", &body, 1)?.remove(0))?;
-        decision.permit.ok_or_else(|| client.not_robotsd("an allow without a permit"))
+        allowed(client.batch("/v1/permits", &body, 1)?.remove(0))
     }
 }
 

@@ -6,9 +6,10 @@ use std::time::Instant;
 use reqwest::header;
 use url::Url;
 
-use super::{Fetcher, redirect, request_failure};
+use super::{Fetcher, redirect, request_failure, signing};
 use crate::model::attempt::Failure;
 use crate::model::record::Cause;
+use crate::model::signing::SignatureHeader;
 
 /// How a site answered.
 pub struct DownloadResult {
@@ -23,22 +24,24 @@ impl Fetcher {
     pub async fn download(
         &self,
         url: &Url,
+        signature: &[SignatureHeader],
         output: &mut impl Write,
         max_bytes: u64,
     ) -> Result<DownloadResult, Failure> {
-        let download = self.download_without_deadline(url, output, max_bytes);
+        let download = self.download_without_deadline(url, signature, output, max_bytes);
         tokio::time::timeout(self.config.timeout, download).await.unwrap_or_else(|_| Err(self.timed_out()))
     }
 
     async fn download_without_deadline(
         &self,
         url: &Url,
+        signature: &[SignatureHeader],
         output: &mut impl Write,
         max_bytes: u64,
     ) -> Result<DownloadResult, Failure> {
         self.check_address(url, Instant::now()).await?;
         let request = self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "gzip");
-        let mut response = self.send(request, None).await?;
+        let mut response = self.send(signing::with_headers(request, signature), None).await?;
         let status = response.status().as_u16();
         let headers = response.headers();
         let retry_after = headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()).map(str::to_owned);

@@ -11,6 +11,7 @@ mod headers;
 mod lookup;
 mod redirect;
 mod resolver;
+mod signing;
 mod status;
 
 use std::net::IpAddr;
@@ -32,6 +33,7 @@ pub use lookup::{DnsLookup, LookupError, localhost, system_lookup};
 pub use resolver::GuardedResolver;
 
 use crate::model::attempt::{Attempt, Evidence, Failure, Reply};
+use crate::model::crawler::Crawler;
 use crate::model::record::{Cause, Details, Redirect, shorten};
 use gate::NoGate;
 use redirect::CookieJar;
@@ -116,33 +118,44 @@ impl Fetcher {
 
     /// Fetches `url`. `held` describes the fetch of the file that we have; its ETag makes the request conditional.
     pub async fn fetch(&self, url: &str, held: Option<&Details>) -> Attempt {
-        self.fetch_with_gate(url, held, &mut NoGate).await
+        self.fetch_as(None, url, held, &mut NoGate).await
     }
 
-    /// Like [`Self::fetch`], and lets `gate` make it wait.
-    pub async fn fetch_with_gate(&self, url: &str, held: Option<&Details>, gate: &mut impl FetchGate) -> Attempt {
+    /// Like [`Self::fetch`], under a listed crawler's name if one is given, and lets `gate` make it wait.
+    pub async fn fetch_as(
+        &self,
+        crawler: Option<&Crawler>,
+        url: &str,
+        held: Option<&Details>,
+        gate: &mut impl FetchGate,
+    ) -> Attempt {
         let started = Instant::now();
         let mut evidence = Evidence::default();
-        evidence.details.user_agent.clone_from(&self.config.user_agent);
-        let hops = self.follow_redirects(url, held, gate, &mut evidence);
+        evidence.details.user_agent.clone_from(crawler.map_or(&self.config.user_agent, |crawler| &crawler.user_agent));
+        let hops = self.follow_redirects(crawler, url, held, gate, &mut evidence);
         let result = tokio::time::timeout(self.config.timeout, hops).await.unwrap_or_else(|_| Err(self.timed_out()));
         Attempt { result, evidence, duration: started.elapsed() }
     }
 
     async fn follow_redirects(
         &self,
+        crawler: Option<&Crawler>,
         first_url: &str,
         held: Option<&Details>,
         gate: &mut impl FetchGate,
         evidence: &mut Evidence,
     ) -> Result<Reply, Failure> {
         let started = Instant::now();
-        let mut url = Url::parse(first_url).map_err(|error| Failure::new(Cause::Connect, error))?;
+        let first = Url::parse(first_url).map_err(|error| Failure::new(Cause::Connect, error))?;
+        let mut url = first.clone();
         let mut cookies = CookieJar::default();
         let mut last_address = None;
         loop {
             self.check_address(&url, started).await?;
             let mut request = self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "gzip");
+            if let Some(crawler) = crawler {
+                request = signing::identify(request, crawler, &first, &url);
+            }
             if let Some(cookie) = cookies.header_for(host_of(&url)) {
                 request = request.header(header::COOKIE, cookie);
             }

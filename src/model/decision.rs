@@ -8,6 +8,7 @@ use crate::base::time::{Millis, Moment, SECOND};
 use crate::formats::robots::Rule;
 use crate::formats::usage::StatementSource;
 use crate::model::record::Cause;
+use crate::model::signing::SignatureHeader;
 
 /// Whether a URL may be fetched.
 #[derive(
@@ -115,6 +116,9 @@ pub struct Decision {
     pub permit: Option<String>,
     /// With `permit`: how long it lasts.
     pub lease_ms: Option<i64>,
+    /// With `permit`, for a crawler that signs its requests: send these with that one request, in place of any of the
+    /// same name, and send the URL as you gave it.
+    pub headers: Option<Vec<SignatureHeader>>,
 }
 
 impl Decision {
@@ -141,6 +145,7 @@ impl Decision {
             detail: None,
             permit: None,
             lease_ms: None,
+            headers: None,
         }
     }
 

@@ -2,6 +2,8 @@
 
 pub mod attempt;
 pub(crate) mod audit;
+pub mod crawler;
+pub(crate) mod crawler_lists;
 pub(crate) mod decision;
 pub mod diagnosis;
 pub(crate) mod document;
@@ -14,5 +16,6 @@ pub(crate) mod permit;
 pub(crate) mod permit_record;
 pub mod record;
 pub mod resource;
+pub mod signing;
 pub(crate) mod totals;
 pub mod trusted_time;

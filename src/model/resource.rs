@@ -10,6 +10,9 @@ use crate::formats::url::Origin;
 
 const TDMREP_PATH: &str = "/.well-known/tdmrep.json";
 
+/// In a stored name, this comes before the crawler. No origin holds it.
+pub const CRAWLER_MARK: &str = "#";
+
 /// Which of an origin's files is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -29,48 +32,69 @@ pub struct ResourceRef<'a> {
     /// Spelled as in [`Origin`].
     pub origin: &'a str,
     pub kind: FileKind,
+    /// The listed crawler under whose User-Agent it is fetched. All other agents share the file that has none.
+    pub crawler: Option<&'a str>,
 }
 
 impl ResourceRef<'_> {
     pub fn to_resource(self) -> Resource {
-        let stored_name = match self.kind {
-            FileKind::Robots => self.origin.into(),
-            FileKind::Tdmrep => [self.origin, TDMREP_PATH].concat().into(),
+        let path = match self.kind {
+            FileKind::Robots => "",
+            FileKind::Tdmrep => TDMREP_PATH,
         };
-        Resource { stored_name, origin_length: self.origin.len() as u32, kind: self.kind }
+        let crawler = self.crawler.unwrap_or_default();
+        let mark = if crawler.is_empty() { "" } else { CRAWLER_MARK };
+        Resource {
+            stored_name: [self.origin, path, mark, crawler].concat().into(),
+            origin_length: self.origin.len() as u32,
+            crawler_length: crawler.len() as u16,
+            kind: self.kind,
+        }
     }
 }
 
 /// One file of one origin.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {
-    /// It starts with the origin.
+    /// It starts with the origin, and ends with the crawler if there is one.
     stored_name: Arc<str>,
     origin_length: u32,
+    crawler_length: u16,
     kind: FileKind,
 }
 
 impl Resource {
+    /// The file that unlisted agents share.
     pub fn new(origin: &str, kind: FileKind) -> Self {
-        ResourceRef { origin, kind }.to_resource()
+        ResourceRef { origin, kind, crawler: None }.to_resource()
     }
 
     /// For the store alone: reads what [`Self::as_str`] wrote.
     pub fn named(stored_name: &str) -> Self {
-        match stored_name.strip_suffix(TDMREP_PATH) {
-            Some(origin) => Self::new(origin, FileKind::Tdmrep),
-            None => Self::new(stored_name, FileKind::Robots),
+        let (file, crawler) = match stored_name.split_once(CRAWLER_MARK) {
+            Some((file, crawler)) => (file, Some(crawler)),
+            None => (stored_name, None),
+        };
+        match file.strip_suffix(TDMREP_PATH) {
+            Some(origin) => ResourceRef { origin, kind: FileKind::Tdmrep, crawler }.to_resource(),
+            None => ResourceRef { origin: file, kind: FileKind::Robots, crawler }.to_resource(),
         }
     }
 
-    /// Its name in the database: the origin for robots.txt, and the URL for tdmrep.json.
+    /// Its name in the database: the origin for robots.txt and the URL for tdmrep.json, then `#` and any crawler.
     pub fn as_str(&self) -> &str {
         &self.stored_name
     }
 
     #[inline]
     pub fn to_ref(&self) -> ResourceRef<'_> {
-        ResourceRef { origin: self.origin(), kind: self.kind }
+        ResourceRef { origin: self.origin(), kind: self.kind, crawler: self.crawler() }
+    }
+
+    #[inline]
+    pub fn crawler(&self) -> Option<&str> {
+        let length = usize::from(self.crawler_length);
+        (length > 0).then(|| &self.stored_name[self.stored_name.len() - length..])
     }
 
     pub fn kind(&self) -> FileKind {

@@ -10,6 +10,7 @@ mod document;
 mod fetches;
 mod files;
 mod input;
+mod key_directory;
 mod memory;
 mod middleware;
 mod operations;
@@ -100,6 +101,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(permit_history::list_permits).service(permit_history::export_permits).service(reports::get_report);
     routes.service(changes::list_changes).service(audits::audit_visits);
     routes.service(owners::lint_robots).service(owners::generate_robots).service(owners::list_agents);
+    routes.service(key_directory::get_key_directory);
     routes.service(proxy::get_proxy).service(proxy::get_proxy_certificate);
     routes.service(operations::get_health).service(operations::get_readiness).service(operations::get_metrics);
 }

@@ -3,6 +3,7 @@
 pub(crate) mod api;
 mod budgets;
 mod connections;
+pub(crate) mod crawlers_file;
 mod keys;
 mod proxy;
 pub mod settings;
@@ -108,12 +109,13 @@ async fn build_service(
     budgets: Budgets,
     registry: &mut Registry,
 ) -> anyhow::Result<Service> {
+    let config = settings.service_config(budgets)?;
     let fetcher = Fetcher::new(fetch_config).context("cannot set up the HTTP client")?;
     let database = settings.database()?;
     let unusable = || format!("cannot use the database {database} (ROBOTSD_DATABASE_URL)");
     let store = Store::open(&database, registry).await.with_context(unusable)?;
     tracing::info!(%database, "opened the database");
-    Service::build(settings.service_config(budgets), store, fetcher, clock, registry).await.with_context(unusable)
+    Service::build(config, store, fetcher, clock, registry).await.with_context(unusable)
 }
 
 fn bind_api(

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -16,8 +17,10 @@ use rustls::pki_types::pem::PemObject;
 use crate::base::time::{DAY, HOUR, Millis};
 use crate::fetch::{DnsLookup, FetchConfig, Guard, USER_AGENT};
 use crate::formats::url::web_url;
+use crate::model::crawler::Crawlers;
 use crate::model::lifetime::LifetimePolicy;
 use crate::server::budgets::Budgets;
+use crate::server::crawlers_file;
 use crate::server::keys::Keys;
 use crate::server::proxy::ProxySettings;
 use crate::service::{PaceBy, PaceConfig, PermitRetention, ServiceConfig};
@@ -91,6 +94,10 @@ pub struct Settings {
     /// User-Agent header of fetches; give your fleet's
     #[arg(long, env = "ROBOTSD_USER_AGENT", default_value = USER_AGENT, value_parser = user_agent, value_name = "TEXT")]
     pub user_agent: String,
+
+    /// TOML file of the crawlers that have a User-Agent or a signing key of their own
+    #[arg(long, env = "ROBOTSD_CRAWLERS_FILE", value_name = "FILE")]
+    pub crawlers_file: Option<PathBuf>,
 
     /// Upstream HTTP proxy for all fetches and proxied requests
     #[arg(long, env = "ROBOTSD_PROXY", hide_env_values = true, value_name = "URL")]
@@ -203,8 +210,13 @@ impl Settings {
         })
     }
 
-    pub(super) fn service_config(&self, budgets: Budgets) -> ServiceConfig {
-        ServiceConfig {
+    fn crawlers(&self) -> anyhow::Result<Crawlers> {
+        self.crawlers_file.as_deref().map_or_else(|| Ok(Crawlers::default()), crawlers_file::read)
+    }
+
+    pub(super) fn service_config(&self, budgets: Budgets) -> anyhow::Result<ServiceConfig> {
+        Ok(ServiceConfig {
+            crawlers: Arc::new(self.crawlers()?),
             lifetimes: self.lifetimes(),
             pacing: PaceConfig { default_delay: self.default_delay, pace_by: self.pace_by },
             retention: Some(self.retention).filter(|&retention| retention != FOREVER),
@@ -212,7 +224,7 @@ impl Settings {
             cache_bytes: self.cache_size,
             max_fetches: budgets.max_fetches,
             waiting_bytes: budgets.waiting_bytes,
-        }
+        })
     }
 
     fn lifetimes(&self) -> LifetimePolicy {
@@ -267,7 +279,7 @@ fn networks(text: &str) -> Result<Guard, String> {
     networks.collect::<Result<_, _>>().map(Guard::new)
 }
 
-fn user_agent(text: &str) -> Result<String, String> {
+pub(super) fn user_agent(text: &str) -> Result<String, String> {
     let is_printable = (1..=512).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     is_printable.then(|| text.to_owned()).ok_or("it must be 1 to 512 printable ASCII characters".into())
 }

@@ -2,6 +2,7 @@
 
 mod case;
 mod judging;
+mod listing;
 mod records;
 
 use std::sync::Arc;
@@ -44,6 +45,7 @@ impl Service {
         }
         // Visits that need the same file then come together, and it is parsed once.
         cases.sort_by(|a, b| (a.target.host(), a.at).cmp(&(b.target.host(), b.at)));
+        listing::note_listed(&self.store, &mut cases).await?;
 
         let overrides = self.overrides_over_time(&cases).await?;
         let paces_of =

@@ -49,6 +49,8 @@ pub struct ChangeView {
     origin: Option<String>,
     /// For a file: which.
     file: Option<FileKind>,
+    /// For a file: the listed crawler that it was fetched for. Left out for the file that other agents share.
+    crawler: Option<String>,
     /// For a file: the record of the new version.
     fetch_id: Option<i64>,
     /// For a file: whether some agent's rules, delays or usage preferences differ, and not just the text.
@@ -81,6 +83,7 @@ impl Service {
                 kind: if file.is_some() { ChangeKind::Robots } else { ChangeKind::Override },
                 origin: file.map(|file| file.origin().to_owned()),
                 file: file.map(Resource::kind),
+                crawler: file.and_then(Resource::crawler).map(str::to_owned),
                 fetch_id: file.map(|_| change.subject),
                 rules_changed: file.map(|_| change.event == Event::RulesChanged),
                 ended: file.is_none().then_some(change.event == Event::OverrideEnded),

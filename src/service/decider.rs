@@ -15,6 +15,7 @@ use crate::base::clock::Clock;
 use crate::base::offload::{self, YieldBudget};
 use crate::cache::{Cache, Priority};
 use crate::formats::url::Target;
+use crate::model::crawler::Crawlers;
 use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
 use crate::model::judge::{Caller, FileLookup, Judge, Judgement, OriginFiles};
 use crate::model::overrides::Overrides;
@@ -31,6 +32,7 @@ const BYTES_PER_WAITING_ORIGIN: usize = 1536;
 
 pub struct Decider {
     cache: Arc<Cache>,
+    crawlers: Arc<Crawlers>,
     follower: Arc<ChangeFollower>,
     clock: Clock,
     waiting_memory: WaitingMemory,
@@ -51,8 +53,14 @@ struct FileWait {
 }
 
 impl Decider {
-    pub fn new(cache: Arc<Cache>, follower: Arc<ChangeFollower>, clock: Clock, waiting_memory: WaitingMemory) -> Self {
-        Self { cache, follower, clock, waiting_memory }
+    pub fn new(
+        cache: Arc<Cache>,
+        crawlers: Arc<Crawlers>,
+        follower: Arc<ChangeFollower>,
+        clock: Clock,
+        waiting_memory: WaitingMemory,
+    ) -> Self {
+        Self { cache, crawlers, follower, clock, waiting_memory }
     }
 
     /// Judges one URL, if that takes no waiting.
@@ -204,7 +212,7 @@ impl Decider {
         let mut files = OriginFiles::default();
         for kind in [FileKind::Robots, FileKind::Tdmrep] {
             let Some(first) = misses.first() else { break };
-            let file = ResourceRef { origin: first.target.origin(), kind };
+            let file = self.file_for(caller, &first.target, kind);
             *files.get_mut(kind) = self.cache.get(file, wait.priority, wait.deadline).await.into();
             let work = self.judging_by::<T>(caller.clone(), files.clone());
             let overrides = Arc::clone(&self.follower.overrides());
@@ -242,8 +250,13 @@ impl Decider {
 
     #[inline]
     fn peek(&self, judge: &Judge<'_>, target: &Target<'_>, kind: FileKind) -> FileLookup {
-        let file = self.cache.peek(ResourceRef { origin: target.origin(), kind }, judge.now);
+        let file = self.cache.peek(self.file_for(judge.caller, target, kind), judge.now);
         file.map_or(FileLookup::NotLoaded, FileLookup::Known)
+    }
+
+    #[inline]
+    fn file_for<'a>(&'a self, caller: &Caller, target: &'a Target<'_>, kind: FileKind) -> ResourceRef<'a> {
+        ResourceRef { origin: target.origin(), kind, crawler: self.crawlers.listed_name(&caller.agent) }
     }
 }
 

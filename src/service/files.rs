@@ -9,39 +9,48 @@ use super::history::FetchView;
 use super::{Service, ServiceError};
 use crate::base::time::Moment;
 use crate::cache::Priority;
+use crate::formats::robots::Agent;
 use crate::formats::url::Origin;
-use crate::model::decision::Unavailable;
 use crate::model::document::KnownFile;
 use crate::model::record::{Outcome, Version};
-use crate::model::resource::{FileKind, Resource, ResourceRef};
+use crate::model::resource::{FileKind, ResourceRef};
 
 /// An origin's files as they stand at `now`.
 pub struct SiteFiles {
+    /// The listed crawler whose files they are.
+    pub crawler: Option<String>,
     pub robots: Arc<KnownFile>,
     pub tdmrep: Option<Arc<KnownFile>>,
     pub now: Moment,
 }
 
 impl Service {
-    /// An origin's robots.txt and, if asked for, its tdmrep.json.
+    /// An origin's robots.txt and, if asked for, its tdmrep.json, as `agent` gets them.
     pub async fn site_files(
         &self,
         origin: &str,
+        agent: Option<&Agent>,
         with_tdmrep: bool,
         wait: Option<Duration>,
     ) -> Result<SiteFiles, ServiceError> {
         let deadline = Instant::now() + self.wait_or_default(wait);
-        let robots = self.file_to_show(origin, FileKind::Robots, deadline).await?;
+        let file = self.file_for(agent, origin, FileKind::Robots);
+        let robots = self.file_to_show(file, deadline).await?;
         let mut tdmrep = None;
         if with_tdmrep {
-            tdmrep = Some(self.file_to_show(origin, FileKind::Tdmrep, deadline).await?);
+            tdmrep = Some(self.file_to_show(ResourceRef { kind: FileKind::Tdmrep, ..file }, deadline).await?);
         }
-        Ok(SiteFiles { robots, tdmrep, now: self.clock.now() })
+        Ok(SiteFiles { crawler: file.crawler.map(str::to_owned), robots, tdmrep, now: self.clock.now() })
     }
 
     /// The version of an origin's robots.txt that decisions rest on.
-    pub async fn current_version(&self, origin: &str, wait: Option<Duration>) -> Result<Version, ServiceError> {
-        let files = self.site_files(origin, false, wait).await?;
+    pub async fn current_version(
+        &self,
+        origin: &str,
+        agent: Option<&Agent>,
+        wait: Option<Duration>,
+    ) -> Result<Version, ServiceError> {
+        let files = self.site_files(origin, agent, false, wait).await?;
         let state = &files.robots.state;
         let not_found = |detail: &str| ServiceError::NotFound(detail.into());
         match state.usable_answer(files.now) {
@@ -62,8 +71,13 @@ impl Service {
     }
 
     /// Fetches a file now, whatever its lifetime or back-off.
-    pub async fn refresh(&self, origin: &str, kind: FileKind) -> Result<FetchView, ServiceError> {
-        let record = self.cache.refresh(&Resource::new(origin, kind)).await?;
+    pub async fn refresh(
+        &self,
+        origin: &str,
+        agent: Option<&Agent>,
+        kind: FileKind,
+    ) -> Result<FetchView, ServiceError> {
+        let record = self.cache.refresh(&self.file_for(agent, origin, kind).to_resource()).await?;
         self.describe_fetch(record).await
     }
 
@@ -72,33 +86,24 @@ impl Service {
         self.follower.overrides().denying_host(Origin::host_of(origin), self.clock.now())
     }
 
-    async fn file_to_show(
-        &self,
-        origin: &str,
-        kind: FileKind,
-        deadline: Instant,
-    ) -> Result<Arc<KnownFile>, ServiceError> {
-        let Some(override_id) = self.override_denying(origin) else {
-            return Ok(self.file(origin, kind, deadline).await?);
+    /// The agent's own file if it is listed, and otherwise the shared one.
+    pub(super) fn file_for<'a>(&'a self, agent: Option<&Agent>, origin: &'a str, kind: FileKind) -> ResourceRef<'a> {
+        ResourceRef { origin, kind, crawler: agent.and_then(|agent| self.crawlers.listed_name(agent)) }
+    }
+
+    async fn file_to_show(&self, file: ResourceRef<'_>, deadline: Instant) -> Result<Arc<KnownFile>, ServiceError> {
+        let Some(override_id) = self.override_denying(file.origin) else {
+            return Ok(self.cache.get(file, Priority::Single, deadline).await?);
         };
         // The cache would fetch a file that is missing or old, so only the database is asked.
-        let mut records = self.store.records_in_force(vec![(Resource::new(origin, kind), Moment::NEVER)]).await?;
+        let mut records = self.store.records_in_force(vec![(file.to_resource(), Moment::NEVER)]).await?;
         let Some(record) = records.pop().flatten() else {
             return Err(ServiceError::NotFound(format!(
                 "override {override_id} denies this host and the file was never fetched; only a refresh fetches it"
             )));
         };
         let state = record.state();
-        let document = self.store.load_document(kind, record.version(), record.body).await?;
+        let document = self.store.load_document(file.kind, record.version(), record.body).await?;
         Ok(Arc::new(KnownFile { state, document }))
-    }
-
-    pub(super) async fn file(
-        &self,
-        origin: &str,
-        kind: FileKind,
-        deadline: Instant,
-    ) -> Result<Arc<KnownFile>, Unavailable> {
-        self.cache.get(ResourceRef { origin, kind }, Priority::Single, deadline).await
     }
 }

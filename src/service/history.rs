@@ -5,7 +5,7 @@ mod export;
 mod view;
 mod warc;
 
-pub use crate::store::{FetchFilter, FetchScope, Position};
+pub use crate::store::{CrawlerFilter, FetchFilter, FetchScope, Position};
 pub use diff::Diff;
 pub use export::{Export, Format, WHOLE_UNTIL_HEADER};
 pub use view::FetchView;
@@ -13,10 +13,18 @@ pub use view::FetchView;
 use super::permit_history::check_order;
 use super::{Service, ServiceError};
 use crate::base::time::Moment;
+use crate::formats::robots::Agent;
 use crate::model::record::{FetchRecord, Version};
 use crate::store::Order;
 
 impl Service {
+    /// Whose records an agent stands for. One that has been dropped from the list can still find its own.
+    pub async fn crawler_filter(&self, agent: Option<&Agent>) -> Result<CrawlerFilter, ServiceError> {
+        let Some(name) = agent.map(Agent::name) else { return Ok(CrawlerFilter::Any) };
+        let has_own = self.crawlers.find(name).is_some() || self.store.crawler_lists().await?.ever_listed(name);
+        Ok(if has_own { CrawlerFilter::Own(name.to_owned()) } else { CrawlerFilter::Shared })
+    }
+
     /// Up to `limit` records past `after`, newest first.
     pub async fn list_fetches(
         &self,

@@ -3,6 +3,7 @@
 mod audits;
 mod changes;
 mod checks;
+mod crawlers;
 mod decider;
 mod decision_metrics;
 mod error;
@@ -41,8 +42,10 @@ use crate::base::clock::Clock;
 use crate::base::time::Millis;
 use crate::cache::{Cache, CacheConfig};
 use crate::fetch::Fetcher;
+use crate::model::crawler::Crawlers;
 use crate::model::lifetime::LifetimePolicy;
 use crate::store::{Store, StoreError};
+use crawlers::ListRecorder;
 use decider::Decider;
 use decision_metrics::DecisionMetrics;
 use follower::ChangeFollower;
@@ -52,6 +55,7 @@ use waiting_memory::WaitingMemory;
 
 /// The operator's choices, and the budgets that the service keeps within.
 pub struct ServiceConfig {
+    pub crawlers: Arc<Crawlers>,
     pub lifetimes: LifetimePolicy,
     pub pacing: PaceConfig,
     /// How long history is kept, unless that is for ever.
@@ -67,6 +71,8 @@ pub struct Service {
     store: Store,
     cache: Arc<Cache>,
     follower: Arc<ChangeFollower>,
+    crawlers: Arc<Crawlers>,
+    list_recorder: ListRecorder,
     decider: Decider,
     pacer: Pacer,
     recorder: Arc<Recorder>,
@@ -92,16 +98,28 @@ impl Service {
         }
         // The margin lets a fetch that times out be recorded, so that its caller learns the cause.
         let default_wait = fetcher.timeout() + Duration::from_millis(250);
-        let cache_config =
-            CacheConfig { lifetimes: config.lifetimes, max_bytes: config.cache_bytes, max_fetches: config.max_fetches };
+        let cache_config = CacheConfig {
+            lifetimes: config.lifetimes,
+            crawlers: config.crawlers.clone(),
+            max_bytes: config.cache_bytes,
+            max_fetches: config.max_fetches,
+        };
         let cache = Arc::new(Cache::build(cache_config, store.clone(), fetcher, clock.clone(), registry).await?);
         let follower = ChangeFollower::load(store.clone(), cache.clone(), clock.clone()).await?;
         let waiting_memory = WaitingMemory::new(config.waiting_bytes, registry);
         Ok(Self {
-            decider: Decider::new(cache.clone(), follower.clone(), clock.clone(), waiting_memory),
+            list_recorder: ListRecorder::start(store.clone(), &config.crawlers, clock.clone()).await?,
+            decider: Decider::new(
+                cache.clone(),
+                config.crawlers.clone(),
+                follower.clone(),
+                clock.clone(),
+                waiting_memory,
+            ),
             pacer: Pacer::new(&store, config.pacing, config.permit_retention != PermitRetention::Off, registry),
             recorder: Recorder::new(store.clone(), config.permit_retention),
             decisions: DecisionMetrics::new(registry),
+            crawlers: config.crawlers,
             store,
             cache,
             follower,
@@ -117,6 +135,7 @@ impl Service {
         let mut tasks = JoinSet::new();
         tasks.spawn(self.follower.clone().follow());
         tasks.spawn(self.cache.watch_clock());
+        tasks.spawn(self.list_recorder.clone().extend_regularly());
         tasks.spawn(upkeep::sweep(self.store.clone()));
         tasks.spawn(upkeep::watch_writes(self.store.clone(), self.is_writable.clone()));
         tasks.spawn(upkeep::watch_clock(self.store.clone(), self.clock.clone()));

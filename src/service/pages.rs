@@ -9,12 +9,13 @@ use utoipa::ToSchema;
 
 use super::Service;
 use crate::base::offload;
+use crate::cache::Priority;
 use crate::formats::page::{self, Directives, Header, Site};
 use crate::formats::robots::Agent;
 use crate::formats::url::Target;
 use crate::formats::usage::{Permission, Purpose};
 use crate::model::document::KnownFile;
-use crate::model::resource::FileKind;
+use crate::model::resource::{FileKind, ResourceRef};
 
 pub struct Page {
     pub target: Target<'static>,
@@ -50,8 +51,9 @@ impl Service {
         let mut tdmrep = None;
         let override_id = self.override_denying(page.target.origin());
         if with_site_files && override_id.is_none() {
-            robots = self.usable_file(page.target.origin(), FileKind::Robots, deadline).await;
-            tdmrep = self.usable_file(page.target.origin(), FileKind::Tdmrep, deadline).await;
+            let file = |kind| self.file_for(Some(&agent), page.target.origin(), kind);
+            robots = self.usable_file(file(FileKind::Robots), deadline).await;
+            tdmrep = self.usable_file(file(FileKind::Tdmrep), deadline).await;
         }
         let could_be_refused = |purpose: &Purpose| robots.is_none() || (tdmrep.is_none() && purpose.is_reservable());
         let mut deferred: Vec<Purpose> = Purpose::ALL.into_iter().filter(could_be_refused).collect();
@@ -77,8 +79,8 @@ impl Service {
         PageResult { directives, deferred, override_id }
     }
 
-    async fn usable_file(&self, origin: &str, kind: FileKind, deadline: Instant) -> Option<Arc<KnownFile>> {
-        let file = self.file(origin, kind, deadline).await.ok()?;
+    async fn usable_file(&self, file: ResourceRef<'_>, deadline: Instant) -> Option<Arc<KnownFile>> {
+        let file = self.cache.get(file, Priority::Single, deadline).await.ok()?;
         file.state.usable_answer(self.clock.now()).is_some().then_some(file)
     }
 }

@@ -10,6 +10,7 @@ use crate::model::decision::{Unavailable, Verdict};
 use crate::model::judge::Caller;
 use crate::model::pace::{Release, ReleaseOutcome};
 use crate::model::permit::{Eligibility, PermitAnswer};
+use crate::model::signing::{self, RequestToSign, Signer};
 use crate::model::totals::{TotalKey, TotalOutcome};
 
 /// How long a waiting call waits for a file that has expired or left the cache meanwhile. Past this it is `pending`.
@@ -25,6 +26,8 @@ pub struct PermitOptions {
     pub key: Option<String>,
     /// The URL is part of a page that a browser is loading, so the default delay does not apply to it.
     pub subresource: bool,
+    /// Whether permits get the headers that sign their requests, if the agent has a signing key.
+    pub with_signatures: bool,
 }
 
 impl Service {
@@ -41,14 +44,19 @@ impl Service {
     ) -> Result<Vec<PermitAnswer>, Unavailable> {
         let file_wait = self.wait_or_default(options.file_wait);
         let mut judged: Vec<Eligibility> = self.decider.decide_all(caller, urls, file_wait).await;
-        reserve(judged.iter().map(Eligibility::max_answer_bytes).sum())?;
+        let signer = self.crawlers.signer_of(&caller.agent).filter(|_| options.with_signatures);
+        let signature_bytes = if signer.is_some() { urls.len() * signing::MAX_HEADER_BYTES } else { 0 };
+        reserve(judged.iter().map(Eligibility::max_answer_bytes).sum::<usize>() + signature_bytes)?;
 
         let mut call = PermitCall::new(&self.pacer, caller, &options);
         while call.ask(&judged).await {
             call.wait().await;
             self.judge_again(caller, &mut judged).await;
         }
-        let answers = call.answer(judged);
+        let mut answers = call.answer(judged);
+        if let Some(signer) = signer {
+            self.sign_permits(signer, urls, &mut answers);
+        }
         self.decisions.count(answers.iter().map(PermitAnswer::decision));
         self.count_refusals(caller, urls, &answers, options.key.as_deref());
         Ok(answers)
@@ -80,6 +88,17 @@ impl Service {
     /// Has every call that waits for a turn return, so that the service can stop.
     pub fn stop_waiting_for_turns(&self) {
         self.pacer.stop_waiting();
+    }
+
+    /// Signs each URL as the caller gave it, since that is the spelling that it will send.
+    fn sign_permits(&self, signer: &Signer, urls: &[impl AsRef<str>], answers: &mut [PermitAnswer]) {
+        for (url, answer) in urls.iter().zip(answers) {
+            if let PermitAnswer::Granted(grant) = answer {
+                let now = self.clock.now();
+                let request = RequestToSign { method: None, url: url.as_ref(), now, lifetime: grant.lease };
+                grant.decision.headers = signer.sign(&request);
+            }
+        }
     }
 
     fn count_refusals(&self, caller: &Caller, urls: &[impl AsRef<str>], answers: &[PermitAnswer], key: Option<&str>) {

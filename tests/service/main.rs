@@ -10,6 +10,7 @@ mod bodies;
 mod caching;
 mod clock_steps;
 mod connections;
+mod crawlers;
 mod crowds;
 mod damage;
 mod database;

@@ -1,6 +1,7 @@
 //! Real parts for tests and benchmarks: loopback sites, the built program and its databases.
 #![allow(dead_code, unused_imports, reason = "each binary uses some of it")]
 
+mod crawlers;
 mod database;
 mod http_site;
 mod proxy;
@@ -11,6 +12,7 @@ mod site;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+pub use crawlers::{CRAWLERS, CrawlersFile};
 pub use database::Database;
 use flate2::Compression;
 pub use http_site::{HttpReply, HttpSite, Protocol};

@@ -21,8 +21,6 @@ export interface Outage {
 /** The answer about one URL. */
 export interface Decision extends Omit<Schemas['Decision'], 'reason'> {
   reason: Schemas['Reason'] | Outage['reason'];
-  /** With a permit: headers to send with that one request, in place of any of the same name. */
-  headers?: { name: string; value: string }[];
 }
 
 export const OUTAGE_RETRY_MS = 1000;

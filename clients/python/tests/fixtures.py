@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import os
+import ssl
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ from typing import Any
 import urllib3
 
 ROOT = Path(__file__).parents[3]
+BINARY = os.environ.get("ROBOTSD_BIN", str(ROOT / "target/debug/robotsd"))
 HANG_TIMEOUT = 150
 """Only a test that hangs waits this long."""
 
@@ -44,8 +46,7 @@ class Service:
     """robotsd, with a default delay of 0. Started again, it keeps its port and database."""
 
     def __init__(self, folder: Path, *flags: str, database: str | None = None) -> None:
-        binary = os.environ.get("ROBOTSD_BIN", str(ROOT / "target/debug/robotsd"))
-        self._command = [binary, "serve", f"--database-url={database or f'sqlite://{folder}/robotsd.db'}", *flags]
+        self._command = [BINARY, "serve", f"--database-url={database or f'sqlite://{folder}/robotsd.db'}", *flags]
         self._command += ["--allow-networks=127.0.0.0/8", "--default-delay=0s", "--retry=500ms"]
         self._log = folder / "robotsd.log"
         self.url = "http://127.0.0.1:0"
@@ -99,6 +100,7 @@ REFUSING_PAGES = {
 
 @dataclass
 class Hit:
+    method: str
     path: str
     at: float
     headers: Message
@@ -109,7 +111,10 @@ class Hit:
 class Site:
     """A host of its own. A list of pages is served in turn, and its last one from then on. A function gets the hit."""
 
-    def __init__(self, pages: dict[str, Page | list[Page] | Callable[[Hit], Page]]) -> None:
+    def __init__(
+        self, pages: dict[str, Page | list[Page] | Callable[[Hit], Page]], tls: ssl.SSLContext | None = None
+    ) -> None:
+        """With `tls` it is at 127.0.0.1, so that a certificate can be made for it beforehand."""
         self.pages = pages
         self.hits: list[Hit] = []
         site = self
@@ -124,8 +129,10 @@ class Site:
             def log_message(self, *_: object) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer((next(_addresses), 0), Handler)
-        self.url = "http://{}:{}".format(*self._server.server_address)
+        self._server = ThreadingHTTPServer(("127.0.0.1" if tls else next(_addresses), 0), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = "{}://{}:{}".format("https" if tls else "http", *self._server.server_address)
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     @property
@@ -153,7 +160,7 @@ class Site:
     def _answer(self, handler: BaseHTTPRequestHandler) -> None:
         arrived_at = time.monotonic()
         body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
-        hit = Hit(handler.path, arrived_at, handler.headers, body)
+        hit = Hit(handler.command, handler.path, arrived_at, handler.headers, body)
         self.hits.append(hit)
         page = self.pages.get(hit.path, Page("<p>Text"))
         if isinstance(page, list):

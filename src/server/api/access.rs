@@ -11,6 +11,7 @@ use actix_web::{FromRequest, HttpRequest};
 
 use super::ApiError;
 use crate::formats::robots::Agent;
+use crate::model::signing::DIRECTORY_PATH;
 use crate::server::keys::{BOUND_TO_OTHERS, Key, Keys, Role};
 
 const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
@@ -27,7 +28,7 @@ pub enum Access {
 
 /// Paths that hold no data. All others need a key, so that a new route is closed until it is listed here.
 pub(super) fn is_public(path: &str) -> bool {
-    matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/proxy-ca.pem")
+    matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/proxy-ca.pem" | DIRECTORY_PATH)
         || path.starts_with("/docs/")
         || path.starts_with("/console/")
 }

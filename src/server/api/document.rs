@@ -27,6 +27,7 @@ use super::{ApiError, Problem, access, problem};
         (name = "overrides", description = "Deny, allow or slow down by order of an operator."),
         (name = "history", description = "Prove what the rules were."),
         (name = "site owners", description = "Check and write robots.txt files."),
+        (name = "crawlers", description = "Publish the keys with which crawlers sign their requests."),
         (name = "proxy", description = "Set up a client of the forward proxy."),
         (name = "operations", description = "Watch the service."),
     ),

@@ -28,6 +28,9 @@ struct FetchQuery {
     host: Option<String>,
     /// Which file. By default robots.txt with `url`, and every kind with `host`.
     file: Option<FileKind>,
+    /// For a crawler that is or was listed, its own files; for any other agent, the shared ones. By default the shared
+    /// file with `url`, and otherwise all.
+    agent: Option<String>,
     /// Only records at or after this time.
     since: Option<Moment>,
     /// Only records at or before this time. A time in the future means now.
@@ -76,7 +79,8 @@ struct FetchList {
 pub(super) async fn list_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: FetchQuery = parameters::read(&request)?;
     let scope = scope(query.url.as_deref(), query.host.as_deref(), query.file)?;
-    let filter = FetchFilter { scope, since: query.since, until: query.until, outcome: query.outcome };
+    let crawler = service.crawler_filter(input::optional_agent(query.agent.as_deref())?.as_ref()).await?;
+    let filter = FetchFilter { scope, crawler, since: query.since, until: query.until, outcome: query.outcome };
     let limit = paging::limit(query.limit)?;
     let after = CURSORS.read(query.cursor.as_deref())?.map(|[at, id]| Position { at: Moment(at), id });
     let mut items = service.list_fetches(filter, after, limit + 1).await?;
@@ -139,6 +143,9 @@ struct ExportQuery {
     host: Option<String>,
     /// Which file. By default robots.txt with `url`, and every kind with `host`.
     file: Option<FileKind>,
+    /// For a crawler that is or was listed, its own files; for any other agent, the shared ones. By default the shared
+    /// file with `url`, and otherwise all.
+    agent: Option<String>,
     /// Only records at or after this time.
     since: Option<Moment>,
     /// Only records at or before this time. A time in the future means now.
@@ -159,7 +166,8 @@ struct ExportQuery {
 pub(super) async fn export_fetches(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: ExportQuery = parameters::read(&request)?;
     let scope = scope(query.url.as_deref(), query.host.as_deref(), query.file)?;
-    let filter = FetchFilter { scope, since: query.since, until: query.until, outcome: query.outcome };
+    let crawler = service.crawler_filter(input::optional_agent(query.agent.as_deref())?.as_ref()).await?;
+    let filter = FetchFilter { scope, crawler, since: query.since, until: query.until, outcome: query.outcome };
     let format = query.format.unwrap_or_default();
     let export = service.export_fetches(filter, format).await?;
     let whole_until = (WHOLE_UNTIL_HEADER, export.whole_until.to_string());

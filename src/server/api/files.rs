@@ -28,6 +28,8 @@ struct RobotsQuery {
     /// Any URL of the origin.
     #[param(example = "https://example.com")]
     url: String,
+    /// For a listed crawler, its own file. By default, the one that other agents share.
+    agent: Option<String>,
     /// Also fetch and show `/.well-known/tdmrep.json`.
     tdmrep: Option<bool>,
     /// How long to wait for an uncached origin; by default the fetch timeout.
@@ -42,6 +44,8 @@ struct RobotsFile<'a> {
     /// The origin.
     #[schema(example = "https://example.com")]
     origin: &'a str,
+    /// The listed crawler whose file it is. Left out for the one that other agents share.
+    crawler: Option<&'a str>,
     /// How the latest fetch ended.
     outcome: Outcome,
     /// The record that decisions rest on.
@@ -108,6 +112,7 @@ impl<'a> RobotsFile<'a> {
         let tdmrep = files.tdmrep.as_ref().filter(|entry| entry.state.usable_answer(now).is_some());
         Self {
             origin,
+            crawler: files.crawler.as_deref(),
             outcome: state.outcome,
             fetch_id: basis.map_or(state.id, |basis| basis.id),
             fetched_at: basis.map_or(state.at, |basis| basis.at),
@@ -135,7 +140,9 @@ impl<'a> RobotsFile<'a> {
 pub(super) async fn get_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: RobotsQuery = parameters::read(&request)?;
     let origin = input::target(&query.url)?.origin().to_owned();
-    let files = service.site_files(&origin, query.tdmrep == Some(true), input::wait(query.wait_ms)?).await?;
+    let agent = input::optional_agent(query.agent.as_deref())?;
+    let files =
+        service.site_files(&origin, agent.as_ref(), query.tdmrep == Some(true), input::wait(query.wait_ms)?).await?;
     let size = files.robots.document.size() + files.tdmrep.as_ref().map_or(0, |file| file.document.size());
     let write = move || to_json(&RobotsFile::new(&origin, &files), 2 * size);
     Ok(json_response(offload::run(size * offload::PER_BYTE, write).await))
@@ -148,6 +155,8 @@ struct RawQuery {
     /// Any URL of the origin.
     #[param(example = "https://example.com")]
     url: String,
+    /// For a listed crawler, its own file. By default, the one that other agents share.
+    agent: Option<String>,
     /// How long to wait for an uncached origin; by default the fetch timeout.
     #[param(maximum = 300_000)]
     wait_ms: Option<u64>,
@@ -164,7 +173,9 @@ struct RawQuery {
 #[get("/v1/robots/raw")]
 pub(super) async fn get_raw_robots(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
     let query: RawQuery = parameters::read(&request)?;
-    let version = service.current_version(input::target(&query.url)?.origin(), input::wait(query.wait_ms)?).await?;
+    let agent = input::optional_agent(query.agent.as_deref())?;
+    let target = input::target(&query.url)?;
+    let version = service.current_version(target.origin(), agent.as_ref(), input::wait(query.wait_ms)?).await?;
     inert_file(&service, &request, version).await
 }
 
@@ -193,6 +204,8 @@ struct RefreshRequest {
     /// Any URL of the origin.
     #[schema(example = "https://example.com")]
     url: String,
+    /// For a listed crawler, its own file. By default, the one that other agents share.
+    agent: Option<String>,
     /// Which of its files; by default robots.txt.
     file: Option<FileKind>,
 }
@@ -208,6 +221,7 @@ struct RefreshRequest {
 ))]
 #[post("/v1/robots/refresh")]
 pub(super) async fn refresh_robots(service: Data<Service>, _: Admin, mut body: Body) -> Result<HttpResponse, ApiError> {
-    let RefreshRequest { url, file } = body.take().await?;
-    Ok(json(&service.refresh(input::target(&url)?.origin(), file.unwrap_or_default()).await?))
+    let RefreshRequest { url, agent, file } = body.take().await?;
+    let agent = input::optional_agent(agent.as_deref())?;
+    Ok(json(&service.refresh(input::target(&url)?.origin(), agent.as_ref(), file.unwrap_or_default()).await?))
 }

@@ -32,6 +32,10 @@ pub(super) fn agent(name: &str, fallbacks: impl IntoIterator<Item = impl AsRef<s
     agent.with_fallbacks(fallbacks).map_err(|error| ApiError::field("fallback", error))
 }
 
+pub(super) fn optional_agent(text: Option<&str>) -> Result<Option<Agent>, ApiError> {
+    text.map(|text| agent(text, [""; 0])).transpose()
+}
+
 /// An agent's name as records have it.
 pub(super) fn agent_name(text: &str) -> Result<String, ApiError> {
     Ok(agent(text, [""; 0])?.name().to_owned())

@@ -50,7 +50,10 @@ struct PermitsBody<'a> {
 /// An `allow` carries a `permit`: fetch at once, stop when the lease ends, and release it. Each host has one permit
 /// out at a time across the fleet. Callers that wait with `turn_wait_ms` are served in order of arrival,
 /// and ahead of those that do not. A `defer` with the reason `paced` books nothing.
-#[utoipa::path(tag = "pacing", request_body = PermitsBody, responses((status = 200, description = "The decisions.", body = Decisions)))]
+#[utoipa::path(tag = "pacing", request_body = PermitsBody, responses(
+    (status = 200, description = "The decisions.", body = Decisions),
+    (status = 403, description = "The API key is bound to other crawlers."),
+))]
 #[post("/v1/permits")]
 pub(super) async fn take_permits(
     service: Data<Service>,
@@ -69,6 +72,7 @@ pub(super) async fn take_permits(
         turn_wait: input::duration("turn_wait_ms", batch.turn_wait_ms.unwrap_or(0))?,
         key: key.map(|key| key.name.clone()),
         subresource: false,
+        with_signatures: key.is_none_or(|key| key.is_bound_to(&caller.agent)),
     };
     let reserve = |bytes| response_budget::reserve(&request, bytes);
     let answers = service.take_permits(&caller, &batch.urls, options, reserve).await?;

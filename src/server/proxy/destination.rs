@@ -3,11 +3,11 @@
 use hyper::Uri;
 use hyper::header::{HOST, HeaderMap};
 use hyper::http::uri::Authority;
-use url::{Position, Url};
+use url::Url;
 use urlencoding::decode_binary;
 
 use super::refusal::Refusal;
-use crate::formats::url::{Host, MAX_URL_BYTES, Origin, UrlError};
+use crate::formats::url::{Host, MAX_URL_BYTES, Origin, UrlError, path_as_sent};
 
 /// Where a CONNECT leads.
 pub struct TunnelTarget {
@@ -86,11 +86,7 @@ impl Destination {
         if hides_parent_segment(url.path()) {
             return Err(Refusal::bad_request("the path hides a .. segment, which sites read in different ways"));
         }
-        // The parser resolves dot segments and backslashes. Where it only added escapes, the client's spelling is
-        // kept, since a signed URL may depend on it.
-        let resolved = &url[Position::BeforePath..Position::AfterQuery];
-        let is_same = decode_binary(resolved.as_bytes()) == decode_binary(raw_path.as_bytes());
-        let path = if is_same { raw_path } else { resolved };
+        let path = path_as_sent(&url, raw_path);
         Ok(Self { url: format!("{origin}{path}"), origin, port: url.port_or_known_default().unwrap_or_default() })
     }
 

@@ -16,6 +16,8 @@ pub struct Identity {
     pub caller: Caller,
     /// The name of its key, if the service has keys.
     pub key: Option<String>,
+    /// Whether its requests get the signature of the crawler that it names.
+    pub may_sign: bool,
 }
 
 #[derive(Default)]
@@ -36,7 +38,8 @@ impl Identity {
         if key.is_some_and(|key| !key.may_visit_as(&caller.agent)) {
             return Err(Refusal::unauthenticated(BOUND_TO_OTHERS));
         }
-        Ok(Self { caller, key: key.map(|key| key.name.clone()) })
+        let may_sign = key.is_none_or(|key| key.is_bound_to(&caller.agent));
+        Ok(Self { caller, key: key.map(|key| key.name.clone()), may_sign })
     }
 }
 

@@ -72,7 +72,14 @@ async fn wait_for_answer(proxy: &Proxy, identity: &Identity, url: &str, subresou
     let time_left = || deadline.saturating_duration_since(Instant::now());
     let ask = |wait: Duration| {
         let key = identity.key.clone();
-        let options = PermitOptions { lease: LEASE, file_wait: Some(wait), turn_wait: wait, key, subresource };
+        let options = PermitOptions {
+            lease: LEASE,
+            file_wait: Some(wait),
+            turn_wait: wait,
+            key,
+            subresource,
+            with_signatures: false,
+        };
         proxy.service.take_permit(&identity.caller, url, options)
     };
     loop {

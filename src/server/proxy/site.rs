@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_LENGTH, HOST, HeaderMap, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
+use hyper::header::{CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response};
 use tokio::sync::Notify;
@@ -17,6 +17,7 @@ use super::headers;
 use super::pool::{SiteConnection, Upload};
 use super::refusal::{Refusal, SiteError, SiteErrorKind};
 use crate::fetch::Route;
+use crate::model::signing::SignatureHeader;
 
 /// A request as the client sent it, apart from its body.
 pub struct SiteRequest {
@@ -39,11 +40,12 @@ impl SiteRequest {
     pub async fn send(
         &self,
         connection: &mut SiteConnection,
+        signature: &[SignatureHeader],
         body: Option<Incoming>,
         limit: Duration,
     ) -> Result<Response<Incoming>, SendError> {
         let uploaded = Arc::new(Notify::new());
-        let request = self.build(&connection.route, body, uploaded.clone()).map_err(|error| {
+        let request = self.build(&connection.route, signature, body, uploaded.clone()).map_err(|error| {
             SendError::Client(Refusal::bad_request(format!("the request cannot be passed on: {error}")))
         })?;
         let mut response = pin!(connection.send(request));
@@ -63,10 +65,11 @@ impl SiteRequest {
     fn build(
         &self,
         route: &Route,
+        signature: &[SignatureHeader],
         body: Option<Incoming>,
         uploaded: Arc<Notify>,
     ) -> hyper::http::Result<Request<Upload>> {
-        let headers = self.finish_headers(route, body.is_some())?;
+        let headers = self.finish_headers(route, signature, body.is_some())?;
         let target = if let Route::Http1 = route { self.destination.path() } else { &self.destination.url };
         let body = body.map(|body| body.inspect_frame(move |_| uploaded.notify_one()).boxed_unsync());
         let mut request = Request::builder().method(&self.head.method).uri(target).body(body.unwrap_or_default())?;
@@ -77,8 +80,16 @@ impl SiteRequest {
     }
 
     /// The one place where the headers for the site are decided.
-    fn finish_headers(&self, route: &Route, has_body: bool) -> hyper::http::Result<HeaderMap> {
+    fn finish_headers(
+        &self,
+        route: &Route,
+        signature: &[SignatureHeader],
+        has_body: bool,
+    ) -> hyper::http::Result<HeaderMap> {
         let mut headers = headers::end_to_end(&self.head.headers);
+        for header in signature {
+            headers.insert(header.name.parse::<HeaderName>()?, header.value.parse()?);
+        }
         if let Route::Http2 = route {
             headers.remove(HOST);
             return Ok(headers);

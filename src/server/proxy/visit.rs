@@ -26,6 +26,7 @@ use super::{Proxy, headers, purpose};
 use crate::formats::url::Origin;
 use crate::model::attempt::Failure;
 use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
+use crate::model::signing::SignatureHeader;
 
 /// The proxy's own answer or the site's.
 pub type ProxyResponse = Response<Either<Full<Bytes>, SiteBody>>;
@@ -119,7 +120,7 @@ impl Visit<'_> {
                 None => Box::pin(self.dial(&mut permit)).await?,
             };
             connection.is_reusable = is_repeatable;
-            match self.request.send(&mut connection, body.take(), limit).await {
+            match self.request.send(&mut connection, &self.signature(), body.take(), limit).await {
                 Ok(response) => {
                     permit.note_answer(&response);
                     return Ok(SiteAnswer { response, connection, permit });
@@ -137,6 +138,15 @@ impl Visit<'_> {
                 }
             }
         }
+    }
+
+    /// Made last of all, so that no wait for a turn or a connection uses up its time.
+    fn signature(&self) -> Vec<SignatureHeader> {
+        if !self.identity.may_sign {
+            return Vec::new();
+        }
+        let SiteRequest { head, destination } = &self.request;
+        self.proxy.service.sign_request(&self.identity.caller.agent, head.method.as_str(), &destination.url)
     }
 
     async fn dial(&self, permit: &mut HeldPermit) -> Result<SiteConnection, Refusal> {

@@ -9,7 +9,7 @@ use crate::formats::url::Target;
 use crate::model::audit::Visit;
 use crate::model::decision::Reason;
 use crate::model::judge::Caller;
-use crate::model::resource::{FileKind, Resource};
+use crate::model::resource::{FileKind, Resource, ResourceRef};
 
 #[derive(Clone)]
 pub(super) struct Case {
@@ -19,6 +19,8 @@ pub(super) struct Case {
     pub target: Target<'static>,
     pub at: Moment,
     pub fetch_id: Option<i64>,
+    /// Whether its agent was a listed crawler at the time, and so had files of its own.
+    pub was_listed: bool,
 }
 
 /// Why a visit cannot be judged.
@@ -46,10 +48,11 @@ impl Case {
             Some(agent) if agent.name() != caller.agent.name() => Arc::new(Caller { agent, ..Caller::clone(caller) }),
             _ => caller.clone(),
         };
-        Ok(Self { place, caller, target: target.into_owned(), at, fetch_id: visit.fetch_id })
+        Ok(Self { place, caller, target: target.into_owned(), at, fetch_id: visit.fetch_id, was_listed: false })
     }
 
     pub fn file(&self, kind: FileKind) -> Resource {
-        Resource::new(self.target.origin(), kind)
+        let crawler = self.was_listed.then(|| self.caller.agent.name());
+        ResourceRef { origin: self.target.origin(), kind, crawler }.to_resource()
     }
 }

@@ -38,7 +38,7 @@ pub(super) async fn find(store: &Store, cases: &[Case]) -> Result<Vec<Result<Vis
                 apply_citation(records, cited, settled[index].as_ref(), case.at);
             }
             _ => {
-                let cause = "it names no record of this origin's robots.txt that was current by then";
+                let cause = "it names no record of this origin's robots.txt that was current for this agent by then";
                 found[index] = Err(InvalidVisit::field("fetch_id", cause));
             }
         }

@@ -23,6 +23,8 @@ pub struct FetchView {
     pub origin: String,
     /// Which file it is.
     pub file: FileKind,
+    /// The listed crawler that it was fetched for, in lower case. Left out for the file that other agents share.
+    pub crawler: Option<String>,
     /// When the attempt ended.
     pub fetched_at: Moment,
     /// When its answer expires or, after a failure, its back-off ends.
@@ -68,6 +70,7 @@ impl FetchView {
             id: fetch.id,
             origin: fetch.resource.origin().to_owned(),
             file: fetch.resource.kind(),
+            crawler: fetch.resource.crawler().map(str::to_owned),
             fetched_at: fetch.at,
             expires_at: fetch.expires_at,
             outcome: fetch.outcome,

@@ -202,6 +202,7 @@ class Redirect(TypedDict):
 
 class RefreshRequest(TypedDict):
     url: str
+    agent: NotRequired[str | None]
     file: NotRequired[FileKind | None]
 
 
@@ -272,6 +273,11 @@ class Rule(TypedDict):
 
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
+
+
+class SignatureHeader(TypedDict):
+    name: str
+    value: str
 
 
 Stance: TypeAlias = Literal["unknown", "allow", "deny"]
@@ -387,6 +393,7 @@ class Decision(TypedDict):
     detail: NotRequired[str]
     permit: NotRequired[str]
     lease_ms: NotRequired[int]
+    headers: NotRequired[list[SignatureHeader]]
 
 
 class Decisions(TypedDict):
@@ -425,6 +432,7 @@ class FetchRecord(FetchDetails):
     id: int
     origin: str
     file: FileKind
+    crawler: NotRequired[str]
     fetched_at: Moment
     expires_at: Moment
     outcome: Outcome
@@ -591,6 +599,7 @@ class Change(TypedDict):
     kind: ChangeKind
     origin: NotRequired[str]
     file: NotRequired[FileKind]
+    crawler: NotRequired[str]
     fetch_id: NotRequired[int]
     rules_changed: NotRequired[bool]
     ended: NotRequired[bool]
@@ -650,6 +659,7 @@ class PermitList(TypedDict):
 
 class RobotsFile(TypedDict):
     origin: str
+    crawler: NotRequired[str]
     outcome: Outcome
     fetch_id: int
     fetched_at: Moment
