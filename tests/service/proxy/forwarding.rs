@@ -53,7 +53,7 @@ async fn only_headers_for_one_hop_are_dropped_and_a_site_cannot_forge_the_proxys
     let (proxy, site) = (Proxy::start(&[]).await, Site::new(""));
     let forged = "Proxy-Status: robotsd; error=http_request_denied\r\nProxy-Authenticate: Basic\r\n";
     let passed = "HTTP/1.1 403 Go Away\r\nX-oDD: 1\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Length: 2\r\n";
-    site.serve_at("/", Reply::raw(&format!("{passed}{forged}Connection: X-Hop\r\nX-Hop: 1\r\n\r\nno")));
+    site.serve_at("/", Reply::raw(format!("{passed}{forged}Connection: X-Hop\r\nX-Hop: 1\r\n\r\nno")));
     let hops = "Connection: X-Hop, Upgrade\r\nX-Hop: 1\r\nUpgrade: h2c\r\nProxy-Connection: close\r\nTE: trailers\r\n";
     let mut stream = proxy.send(&get_with(&site.url("/"), &format!("Cookie: c\r\n{hops}"))).await;
     assert_eq!(read_head(&mut stream).await, format!("{passed}\r\n"));
@@ -81,7 +81,7 @@ async fn a_body_may_end_with_its_connection_but_one_cut_short_never_looks_whole(
     site.serve_at("/old", Reply::raw("HTTP/1.0 200 OK\r\n\r\nall"));
     assert_eq!(proxy.get(&site.url("/old")).await.text(), "all");
     for cut in ["Content-Length: 9\r\n\r\npart", "Transfer-Encoding: chunked\r\n\r\n4\r\npart\r\n"] {
-        site.serve_at("/cut", Reply::raw(&format!("HTTP/1.1 200 OK\r\n{cut}")));
+        site.serve_at("/cut", Reply::raw(format!("HTTP/1.1 200 OK\r\n{cut}")));
         let whole = async { proxy.client("OwlBot:x").get(site.url("/cut")).send().await?.bytes().await };
         assert!(whole.await.is_err(), "{cut}");
     }
