@@ -1,6 +1,7 @@
 //! The HTTP interface. Handlers only translate; their doc comments are the public API text.
 
 mod access;
+mod access_log;
 mod audits;
 mod body;
 mod changes;
@@ -13,6 +14,7 @@ mod input;
 mod key_directory;
 mod memory;
 mod middleware;
+mod open_schemas;
 mod operations;
 mod overrides;
 mod owners;
@@ -25,7 +27,9 @@ mod permits;
 mod problem;
 mod proxy;
 mod reports;
+mod request_metrics;
 mod response_budget;
+mod route_table;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -43,6 +47,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 pub use access::Access;
+pub use access_log::ACCESS_LOG;
 pub use checks::MAX_BATCH;
 pub use document::openapi;
 pub use memory::MemoryBudget;
@@ -52,18 +57,20 @@ pub use proxy::ProxyLocation;
 use super::connections::Connections;
 use crate::server::proxy::ProxyContact;
 use crate::service::Service;
-use middleware::ErrorCounts;
+use access_log::AccessLine;
 use problem::ApiError;
+use request_metrics::RequestMetrics;
 
 /// What all HTTP workers share.
 #[derive(Clone)]
 pub struct Api {
     service: Data<Service>,
-    access: Data<Access>,
+    access: Arc<Access>,
     proxy: Data<Option<ProxyContact>>,
     registry: Data<Registry>,
     memory: Data<MemoryBudget>,
-    errors: ErrorCounts,
+    metrics: RequestMetrics,
+    has_access_log: bool,
 }
 
 impl Api {
@@ -73,16 +80,17 @@ impl Api {
         proxy: Option<ProxyContact>,
         memory: MemoryBudget,
         mut registry: Registry,
+        has_access_log: bool,
     ) -> Self {
-        let errors = ErrorCounts::default();
-        registry.register("http_errors", "HTTP responses with a status of 400 or more", errors.clone());
+        let metrics = RequestMetrics::new(&mut registry);
         Self {
             service: Data::from(service),
-            access: Data::from(access),
+            access,
             proxy: Data::new(proxy),
             registry: Data::new(registry),
             memory: Data::new(memory),
-            errors,
+            metrics,
+            has_access_log,
         }
     }
 }
@@ -104,6 +112,7 @@ fn routes(routes: &mut ServiceConfig<'_>) {
     routes.service(key_directory::get_key_directory);
     routes.service(proxy::get_proxy).service(proxy::get_proxy_certificate);
     routes.service(operations::get_health).service(operations::get_readiness).service(operations::get_metrics);
+    routes.service(operations::head_health).service(operations::head_readiness);
 }
 
 /// One worker's application.
@@ -119,12 +128,13 @@ pub fn app(
         InitError = (),
     > + use<>,
 > {
-    let Api { service, access, proxy, registry, memory, errors } = api.clone();
-    let errors = Rc::new(errors);
+    let Api { service, access, proxy, registry, memory, metrics, has_access_log } = api.clone();
+    let metrics = Rc::new(metrics.add_worker());
+    let access_for_handlers = access.clone();
+    let access_for_log = has_access_log.then(|| access.clone());
     let swagger = SwaggerUi::new("/docs/{_:.*}").config(Config::from("../openapi.json").validator_url("none"));
     App::new()
         .app_data(service.clone())
-        .app_data(access.clone())
         .app_data(proxy)
         .app_data(registry)
         .app_data(memory)
@@ -143,9 +153,13 @@ pub fn app(
         .default_service(web::to(document::no_route))
         // The last one wraps all the others, and so runs first.
         .wrap_fn(middleware::limit_response)
+        .wrap_fn(move |request, next| middleware::attach_key(&access_for_handlers, request, next))
         .wrap_fn(move |request, next| middleware::cached_fast_path(&service, request, next))
         .wrap_fn(move |request, next| middleware::check_access(&access, request, next))
-        .wrap_fn(move |request, next| middleware::count_errors(errors.clone(), request, next))
+        .wrap_fn(move |request, next| {
+            let line = access_for_log.as_ref().map(|access| Box::new(AccessLine::new(access, &request)));
+            middleware::observe(metrics.clone(), line, request, next)
+        })
         .wrap_fn(move |request, next| middleware::close_if_crowded(&connections, request, next))
 }
 

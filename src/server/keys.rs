@@ -1,5 +1,7 @@
 //! API keys, their roles, and the crawlers that they are bound to.
 
+use std::sync::Arc;
+
 use subtle::ConstantTimeEq;
 
 use crate::base::digest::Digest;
@@ -13,7 +15,9 @@ pub const BOUND_TO_OTHERS: &str = "this API key is bound to other crawlers; name
 /// What a key may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Ask, take permits and read.
+    /// Make the calls that cause no fetch or permit, and change nothing.
+    Reader,
+    /// Also ask about URLs and take permits.
     Crawler,
     /// Also change overrides, clear paces and refresh.
     Admin,
@@ -44,7 +48,7 @@ impl Key {
 
 /// All keys of a service.
 #[derive(Clone, Debug, Default)]
-pub struct Keys(Vec<Key>);
+pub struct Keys(Vec<Arc<Key>>);
 
 impl Keys {
     /// Adds `name:role:secret` entries parted by commas or lines; a line that starts with `#` is a comment.
@@ -55,7 +59,7 @@ impl Keys {
         let entries = lines.flat_map(|line| line.split(',')).map(str::trim).filter(|entry| !entry.is_empty());
         for (number, entry) in (1..).zip(entries) {
             let key = self.read(entry).map_err(|cause| format!("key {number}: {cause}"))?;
-            self.0.push(key);
+            self.0.push(Arc::new(key));
         }
         Ok(())
     }
@@ -67,9 +71,10 @@ impl Keys {
         let (role, binding) = role.split_once('=').map_or((role, None), |(role, names)| (role.trim(), Some(names)));
         let crawlers = binding.map(crawler_names).transpose()?.unwrap_or_default();
         let role = match role.to_ascii_lowercase().as_str() {
+            "reader" => Role::Reader,
             "crawler" => Role::Crawler,
             "admin" => Role::Admin,
-            _ => return Err("the role must be crawler or admin".into()),
+            _ => return Err("the role must be reader, crawler or admin".into()),
         };
         if name.is_empty() || !name.chars().all(|letter| letter.is_alphanumeric() || "-_.@ ".contains(letter)) {
             Err("the name must consist of letters, digits, blanks and - _ . @".into())
@@ -88,7 +93,7 @@ impl Keys {
     }
 
     /// The key with this secret. Every key is compared, each in constant time.
-    pub fn find(&self, secret: &[u8]) -> Option<&Key> {
+    pub fn find(&self, secret: &[u8]) -> Option<&Arc<Key>> {
         let presented = Digest::of(secret);
         self.0.iter().fold(None, |found, key| if key.secret.0.ct_eq(&presented.0).into() { Some(key) } else { found })
     }

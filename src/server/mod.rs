@@ -5,10 +5,13 @@ mod budgets;
 mod connections;
 pub(crate) mod crawlers_file;
 mod keys;
+mod logging;
 mod proxy;
+mod reload;
 pub mod settings;
+mod signals;
+mod tls;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,8 +22,7 @@ use anyhow::Context;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use prometheus_client::registry::Registry;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
+use rustls::ServerConfig;
 
 use crate::base::clock::Clock;
 use crate::fetch::{DnsLookup, FetchConfig, Fetcher};
@@ -31,21 +33,23 @@ use api::{Access, Api, MemoryBudget};
 use budgets::Budgets;
 use connections::Connections;
 use proxy::ProxyListener;
-use settings::{LogFormat, Settings};
+use reload::{Reloader, WatchedFiles};
+use settings::Settings;
 
 /// How long requests in progress may take after a signal.
 const DRAIN_SECONDS: u64 = 25;
 
 /// Serves until SIGTERM or SIGINT, then finishes the requests and fetches in progress.
 pub fn serve(settings: &Settings, lookup: DnsLookup) -> anyhow::Result<()> {
-    start_logging(settings);
+    logging::start(settings);
+    logging::warn_of_unknown_settings();
     let open_files = rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) as usize;
     let budgets = Budgets::new(settings, open_files);
     // Name look-ups that hang must leave threads for costly jobs.
     let threads = budgets.max_fetches + 512;
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {
-        let stop = stop_signal()?;
+        let stop = signals::stop_signal()?;
         Application::build(settings, lookup, Clock::system(), budgets, stop).await?.run().await
     });
     runtime.shutdown_background();
@@ -57,6 +61,7 @@ struct Application {
     service: Arc<Service>,
     server: Server,
     proxy: Option<BoxFuture<'static, ()>>,
+    reloader: Reloader,
 }
 
 impl Application {
@@ -68,11 +73,12 @@ impl Application {
         budgets: Budgets,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let keys = settings.keys()?;
-        let proxy_config = settings.forward_proxy.config(!keys.is_empty())?;
-        let access = Arc::new(Access::new(keys, settings.no_auth));
-        let fetch_config = settings.fetch_config(lookup, budgets.max_fetches)?;
         let mut registry = Registry::with_prefix("robotsd");
+        let mut reloader = Reloader::new(&mut registry)?;
+        let access = Arc::new(build_access(settings, &mut reloader)?);
+        let tls = settings.tls_files()?.map(|files| files.server_config(&mut reloader)).transpose()?;
+        let proxy_config = settings.forward_proxy.config(matches!(*access, Access::Keys(_)))?;
+        let fetch_config = settings.fetch_config(lookup, budgets.max_fetches)?;
         let service = Arc::new(build_service(settings, fetch_config.clone(), clock, budgets, &mut registry).await?);
         let stopping = service.clone();
         let stop = stop.map(move |()| stopping.stop_waiting_for_turns()).boxed().shared();
@@ -80,19 +86,21 @@ impl Application {
         let proxy = proxy_config.map(|config| ProxyListener::bind(config, &mut registry)).transpose()?;
         let memory = MemoryBudget::new(budgets.message_bytes, &mut registry);
         let contact = proxy.as_ref().map(ProxyListener::contact);
-        let api = Api::new(service.clone(), access.clone(), contact, memory, registry);
-        let (server, api_address) = bind_api(settings, api, budgets, stop.clone())?;
-        let Some(proxy) = proxy else { return Ok(Self { service, server, proxy: None }) };
+        let api = Api::new(service.clone(), access.clone(), contact, memory, registry, settings.access_log);
+        let (server, api_address) = bind_api(settings, api, tls, budgets, stop.clone())?;
+        let Some(proxy) = proxy else { return Ok(Self { service, server, proxy: None, reloader }) };
         let dialler = proxy.dialler(&fetch_config, api_address)?;
         let drain_time = Duration::from_secs(DRAIN_SECONDS);
         let proxy = proxy.serve(service.clone(), access, dialler, budgets.proxy_sockets, stop, drain_time);
-        Ok(Self { service, server, proxy: Some(proxy.boxed()) })
+        Ok(Self { service, server, proxy: Some(proxy.boxed()), reloader })
     }
 
     async fn run(self) -> anyhow::Result<()> {
         let background_tasks = self.service.start_background_tasks();
         let proxy = self.proxy.map(tokio::spawn);
+        let reloader = tokio::spawn(self.reloader.run());
         self.server.await?;
+        reloader.abort();
         if let Some(proxy) = proxy {
             proxy.await?;
         }
@@ -100,6 +108,19 @@ impl Application {
         tracing::info!("stopped");
         Ok(())
     }
+}
+
+fn build_access(settings: &Settings, reloader: &mut Reloader) -> anyhow::Result<Access> {
+    let watched = settings.api_keys_file.clone().map(|path| WatchedFiles::new(vec![path]));
+    let access = Access::new(settings.keys()?, settings.no_auth);
+    if let Some(watched) = watched
+        && let Access::Keys(current) = &access
+    {
+        let current = current.clone();
+        let settings = settings.clone();
+        reloader.add("keys", watched, move || settings.keys().map(|keys| current.store(Arc::new(keys))));
+    }
+    Ok(access)
 }
 
 async fn build_service(
@@ -121,6 +142,7 @@ async fn build_service(
 fn bind_api(
     settings: &Settings,
     api: Api,
+    tls: Option<ServerConfig>,
     budgets: Budgets,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<(Server, SocketAddr)> {
@@ -142,39 +164,13 @@ fn bind_api(
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)
         .shutdown_timeout(DRAIN_SECONDS)
-        .shutdown_signal(stop)
-        .listen(listener)
-        .with_context(unusable)?;
-    let address = server.addrs()[0];
-    tracing::info!(url = format!("http://{address}"), version = env!("CARGO_PKG_VERSION"), "listening");
+        .shutdown_signal(stop);
+    let server = match tls {
+        Some(config) => server.listen_rustls_0_23(listener, config),
+        None => server.listen(listener),
+    };
+    let server = server.with_context(unusable)?;
+    let (address, scheme) = server.addrs_with_scheme()[0];
+    tracing::info!(url = format!("{scheme}://{address}"), version = env!("CARGO_PKG_VERSION"), "listening");
     Ok((server.run(), address))
-}
-
-/// actix-web by itself drains on SIGTERM but not on SIGINT.
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    // Once SIGXFSZ has a handler, a file that may not grow fails its write and no longer ends the process.
-    drop(signal(SignalKind::from_raw(25))?);
-    Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!("draining");
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
-}
-
-fn start_logging(settings: &Settings) {
-    let is_terminal = std::io::stderr().is_terminal();
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(is_terminal);
-    let filtered = tracing_subscriber::registry().with(settings.log.clone());
-    match (settings.log_format, is_terminal) {
-        (LogFormat::Json, _) | (LogFormat::Auto, false) => filtered.with(lines.json().flatten_event(true)).init(),
-        (LogFormat::Text, _) | (LogFormat::Auto, true) => filtered.with(lines).init(),
-    }
 }

@@ -2,17 +2,15 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use ipnet::IpNet;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use crate::base::time::{DAY, HOUR, Millis};
 use crate::fetch::{DnsLookup, FetchConfig, Guard, USER_AGENT};
@@ -23,6 +21,7 @@ use crate::server::budgets::Budgets;
 use crate::server::crawlers_file;
 use crate::server::keys::Keys;
 use crate::server::proxy::ProxySettings;
+use crate::server::tls::{TlsFiles, read_certificates};
 use crate::service::{PaceBy, PaceConfig, PermitRetention, ServiceConfig};
 use crate::store::DatabaseUrl;
 
@@ -127,17 +126,25 @@ pub struct Settings {
     #[arg(long, env = "ROBOTSD_PERMIT_RETENTION", default_value = "30d", value_parser = permit_retention, value_name = "DURATION")]
     permit_retention: PermitRetention,
 
-    /// Comma-separated name:role:secret, where role is crawler or admin
+    /// Comma-separated name:role:secret, where role is reader, crawler or admin
     #[arg(long, env = "ROBOTSD_API_KEYS", hide_env_values = true, value_name = "KEYS")]
     pub api_keys: Option<String>,
 
-    /// File of such keys, one a line
+    /// File of such keys, one a line; reloaded when it changes
     #[arg(long, env = "ROBOTSD_API_KEYS_FILE", value_name = "FILE")]
     pub api_keys_file: Option<PathBuf>,
 
     /// Serve beyond loopback without keys. Whoever reaches the port is then an admin
     #[arg(long, env = "ROBOTSD_NO_AUTH", value_parser = BoolishValueParser::new())]
     pub no_auth: bool,
+
+    /// Serve the API over TLS with this PEM file of certificates, yours first; reloaded when it changes
+    #[arg(long, env = "ROBOTSD_TLS_CERT_FILE", value_name = "FILE")]
+    tls_cert_file: Option<PathBuf>,
+
+    /// PEM file of that certificate's private key
+    #[arg(long, env = "ROBOTSD_TLS_KEY_FILE", value_name = "FILE")]
+    tls_key_file: Option<PathBuf>,
 
     #[command(flatten)]
     pub forward_proxy: ProxySettings,
@@ -149,6 +156,10 @@ pub struct Settings {
     /// How log lines look
     #[arg(long, env = "ROBOTSD_LOG_FORMAT", default_value = "auto", value_name = "FORMAT")]
     pub log_format: LogFormat,
+
+    /// Log a line for each request to the API
+    #[arg(long, env = "ROBOTSD_ACCESS_LOG", value_parser = BoolishValueParser::new())]
+    pub access_log: bool,
 }
 
 /// The value of `retention` that keeps everything.
@@ -170,10 +181,8 @@ impl Settings {
     pub(super) fn keys(&self) -> anyhow::Result<Keys> {
         let mut keys = Keys::default();
         if let Some(path) = &self.api_keys_file {
-            let bytes = std::fs::read(path)
-                .with_context(|| format!("ROBOTSD_API_KEYS_FILE: cannot read {}", path.display()))?;
-            keys.add(&encoding_rs::UTF_8.decode(&bytes).0)
-                .map_err(|cause| anyhow!("ROBOTSD_API_KEYS_FILE: {cause}"))?;
+            let text = read_text(path).context("ROBOTSD_API_KEYS_FILE")?;
+            keys.add(&text).map_err(|cause| anyhow!("ROBOTSD_API_KEYS_FILE: {cause}"))?;
             ensure!(!keys.is_empty(), "ROBOTSD_API_KEYS_FILE: {} holds no key", path.display());
         }
         keys.add(self.api_keys.as_deref().unwrap_or_default()).map_err(|cause| anyhow!("ROBOTSD_API_KEYS: {cause}"))?;
@@ -186,19 +195,22 @@ impl Settings {
         Ok(keys)
     }
 
+    /// None if the API is served without TLS.
+    pub(super) fn tls_files(&self) -> anyhow::Result<Option<TlsFiles>> {
+        match (self.tls_cert_file.clone(), self.tls_key_file.clone()) {
+            (Some(certificate), Some(key)) => Ok(Some(TlsFiles { certificate, key })),
+            (None, None) => Ok(None),
+            _ => bail!("set both ROBOTSD_TLS_CERT_FILE and ROBOTSD_TLS_KEY_FILE, or neither"),
+        }
+    }
+
     /// How fetches go out, with at most `max_fetches` at once.
     pub fn fetch_config(&self, lookup: DnsLookup, max_fetches: usize) -> anyhow::Result<FetchConfig> {
         let proxy = self.proxy.as_deref().filter(|proxy| !proxy.is_empty()).map(|proxy| {
             let url = web_url(proxy, None);
             url.context("ROBOTSD_PROXY must be an http:// or https:// URL")
         });
-        let extra_roots = self.ca_file.as_ref().map(|path| {
-            let roots = std::fs::read(path).ok().and_then(|pem| read_certificates(&pem));
-            let roots = roots.filter(|roots| !roots.is_empty());
-            roots.with_context(|| {
-                format!("ROBOTSD_CA_FILE: {} is not a readable PEM file of certificates", path.display())
-            })
-        });
+        let extra_roots = self.ca_file.as_ref().map(|path| read_certificates(path).context("ROBOTSD_CA_FILE"));
         Ok(FetchConfig {
             user_agent: self.user_agent.clone(),
             timeout: Duration::from_millis(self.fetch_timeout as u64),
@@ -246,8 +258,10 @@ pub fn duration<const LEAST: Millis, const MOST: Millis>(text: &str) -> Result<M
     })
 }
 
-fn read_certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_slice_iter(pem).map(Result::ok).collect()
+/// A text file that a setting names, without its byte order mark.
+pub(super) fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn retention(text: &str) -> Result<Millis, String> {

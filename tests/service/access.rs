@@ -60,7 +60,8 @@ async fn every_route_but_the_public_ones_needs_a_key_and_changes_need_an_admin()
             }
         }
     }
-    assert_eq!(open, ["/healthz", "/proxy-ca.pem", "/readyz"]);
+    open.dedup();
+    assert_eq!(open, ["/.well-known/http-message-signatures-directory", "/healthz", "/proxy-ca.pem", "/readyz"]);
     assert_eq!(
         for_admins,
         [
@@ -76,4 +77,50 @@ async fn every_route_but_the_public_ones_needs_a_key_and_changes_need_an_admin()
     let made = Answer::to(service.request(Method::POST, "/v1/overrides").bearer_auth(&admin).json(&draft)).await;
     assert_has!(made.json(), {"created_by": "ops"});
     assert!(!service.log().contains(&crawler) && !service.log().contains(&admin));
+}
+
+#[tokio::test]
+async fn a_reader_causes_no_fetch_or_permit_on_any_route_nor_through_the_proxy() {
+    let secret = "r".repeat(20);
+    let mut proxy = Proxy::start(&[("api_keys", &format!("legal:reader:{secret}"))]).await;
+    proxy.service.use_key(&secret);
+    let (service, site) = (&proxy.service, Site::new(RULES));
+    let url = site.url("/");
+
+    let mut refused = Vec::new();
+    for (path, item) in service.get("/openapi.json", &[]).await.json()["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let mut request = service.request(method.to_uppercase().parse().unwrap(), &path.replace("{id}", "1"));
+            let parameters = operation["parameters"].as_array().into_iter().flatten();
+            for name in parameters.map(|parameter| parameter["name"].as_str().unwrap()) {
+                match name {
+                    "url" => request = request.query(&[(name, &url)]),
+                    "agent" => request = request.query(&[(name, "OwlBot")]),
+                    _ => {}
+                }
+            }
+            if Answer::to(request).await.status == 403 {
+                refused.push(format!("{method} {path}"));
+            }
+        }
+    }
+    let fetching = ["get /v1/check", "post /v1/check", "post /v1/pages", "get /v1/robots", "get /v1/robots/raw"];
+    let pacing = ["post /v1/permits", "post /v1/permits/release", "delete /v1/pace", "post /v1/robots/refresh"];
+    let overriding = ["post /v1/overrides", "post /v1/overrides/bulk", "delete /v1/overrides/{id}"];
+    let mut wanted = [&fetching[..], &pacing, &overriding].concat();
+    wanted.sort();
+    refused.sort();
+    assert_eq!(refused, wanted);
+
+    service.get("/v1/%63heck", &[("url", &url), ("agent", "OwlBot")]).await.is_problem(403, "reader");
+    let visits = json!({"visits": [{"url": url, "at": moment().await}]});
+    assert_has!(service.results("/v1/audits", visits).await, [{"reason": "no_record"}]);
+    let tried = service.results("/v1/evaluate", json!({"robots_txt": RULES, "urls": [url]})).await;
+    assert_has!(tried, [{"verdict": "allow"}]);
+    let proxied = Answer::to(proxy.client(&format!("OwlBot:{secret}")).get(&url)).await;
+    assert!(proxied.status == 407 && proxied.text().contains("reader"));
+    assert_eq!(
+        [site.hits() as u64, service.metric("fetches_total").await, service.metric("permits_total").await],
+        [0; 3]
+    );
 }

@@ -30,7 +30,7 @@ async fn a_bad_query_gets_a_problem_that_names_the_cause() {
         ("/v1/overrides/seven", 404, "whole number"),
         ("/v1/overrides/bulk", 405, "POST"),
         ("/v2/check", 404, "/docs"),
-        ("/v1/permits", 405, "POST"),
+        ("/v1/permits/release", 405, "POST"),
     ] {
         service.get(path, &[]).await.is_problem(status, naming);
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use reqwest::header::HeaderMap;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -191,6 +191,12 @@ impl Service {
 
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// Sends this secret with every later call.
+    pub fn use_key(&mut self, secret: &str) {
+        let headers = HeaderMap::from_iter([(AUTHORIZATION, format!("Bearer {secret}").parse().unwrap())]);
+        self.client = Client::builder().no_proxy().tls_certs_only([]).default_headers(headers).build().unwrap();
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

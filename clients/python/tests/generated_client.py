@@ -34,7 +34,7 @@ def test_checks_name_their_rule_and_record(client: Client, host: Site) -> None:
 def test_a_permit_is_taken_and_released(client: Client, host: Site) -> None:
     [grant] = take_permits.sync(client=client, body=models.PermitRequest("TestBot", [host.url])).results
     [end] = release_permits.sync(client=client, body=models.ReleaseRequest([models.Release(grant.permit)])).results
-    assert end.outcome == models.ReleaseOutcome.RELEASED
+    assert end.outcome == "released"
 
 
 def test_a_page_is_read(client: Client, host: Site) -> None:
@@ -45,7 +45,7 @@ def test_a_page_is_read(client: Client, host: Site) -> None:
 
 
 def test_an_override_is_made_and_ended(client: Client) -> None:
-    draft = models.NewOverride(host="site.localhost", action=models.OverrideAction.DENY, note="The owner asked")
+    draft = models.OverrideRequest("site.localhost", models.OverrideRequestAction.DENY, note="The owner asked")
     made = create_override.sync(client=client, body=draft)
     assert check_url.sync(client=client, url_query="http://site.localhost/", agent="TestBot").override_id == made.id
     assert end_override.sync(made.id, client=client).id == made.id

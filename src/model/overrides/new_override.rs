@@ -17,7 +17,7 @@ const MAX_TEXT_BYTES: usize = 2048;
 /// A new override.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(as = NewOverride, example = json!({"host": "example.com", "action": "deny", "note": "The owner asked by mail"}))]
+#[schema(as = OverrideRequest, example = json!({"host": "example.com", "action": "deny", "note": "The owner asked by mail"}))]
 pub struct NewOverride {
     /// A host name or IP address, without scheme, port or wildcard.
     pub host: String,

@@ -2,14 +2,16 @@
 
 use std::future::{Ready, ready};
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use actix_web::dev::{Payload, ServiceRequest};
 use actix_web::http::Method;
 use actix_web::http::header::{self, HeaderMap, HeaderName};
-use actix_web::web::Data;
-use actix_web::{FromRequest, HttpRequest};
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
+use arc_swap::ArcSwap;
 
 use super::ApiError;
+use super::route_table::routed_path;
 use crate::formats::robots::Agent;
 use crate::model::signing::DIRECTORY_PATH;
 use crate::server::keys::{BOUND_TO_OTHERS, Key, Keys, Role};
@@ -22,9 +24,12 @@ pub enum Access {
     Loopback,
     /// Not at all, except that web pages are refused.
     Open,
-    /// By key.
-    Keys(Keys),
+    /// By key. A reload replaces the keys, and never leaves none.
+    Keys(Arc<ArcSwap<Keys>>),
 }
+
+/// The key of a request in progress. None if the service has no keys.
+struct AttachedKey(Option<Arc<Key>>);
 
 /// Paths that hold no data. All others need a key, so that a new route is closed until it is listed here.
 pub(super) fn is_public(path: &str) -> bool {
@@ -33,11 +38,28 @@ pub(super) fn is_public(path: &str) -> bool {
         || path.starts_with("/console/")
 }
 
+/// The calls that cause no fetch or permit, and change nothing. A new route is closed to readers until it is listed.
+fn is_open_to_readers(request: &ServiceRequest) -> bool {
+    let path = routed_path(request.request());
+    let is_under = |root: &&str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let records = ["/v1/fetches", "/v1/export", "/v1/changes", "/v1/overrides", "/v1/permits", "/v1/report"];
+    let state = ["/v1/pace", "/v1/paces", "/v1/agents", "/v1/proxy", "/metrics"];
+    match *request.method() {
+        Method::GET => records.iter().chain(&state).any(is_under),
+        Method::POST => matches!(path, "/v1/audits" | "/v1/evaluate" | "/v1/lint" | "/v1/generate"),
+        _ => false,
+    }
+}
+
+fn needs_no_key(request: &ServiceRequest) -> bool {
+    is_public(request.path()) && matches!(*request.method(), Method::GET | Method::HEAD)
+}
+
 impl Access {
     /// The access that the settings ask for.
     pub fn new(keys: Keys, no_auth: bool) -> Self {
         match (keys.is_empty(), no_auth) {
-            (false, _) => Self::Keys(keys),
+            (false, _) => Self::Keys(Arc::new(ArcSwap::from_pointee(keys))),
             (true, false) => Self::Loopback,
             (true, true) => Self::Open,
         }
@@ -53,14 +75,40 @@ impl Access {
         }
         let is_foreign = || headers.get(SEC_FETCH_SITE).is_some_and(|site| site != "same-origin" && site != "none");
         match self {
-            _ if is_public(request.path()) && matches!(*request.method(), Method::GET | Method::HEAD) => Ok(()),
-            Self::Keys(keys) => key(keys, headers).map(drop),
+            _ if needs_no_key(request) => Ok(()),
+            Self::Keys(keys) => check_role(key(&keys.load(), headers)?, request),
             _ if is_foreign() => {
                 Err(ApiError::Forbidden("without API keys, other sites' web pages may not call the service"))
             }
             _ => Ok(()),
         }
     }
+
+    /// The key that a request presents. None if the service has no keys.
+    pub(super) fn key_of(&self, headers: &HeaderMap) -> Result<Option<Arc<Key>>, ApiError> {
+        let Self::Keys(keys) = self else { return Ok(None) };
+        key(&keys.load(), headers).cloned().map(Some)
+    }
+
+    /// Leaves the key with the request, so that a handler sees one key throughout, whatever is reloaded meanwhile.
+    pub(super) fn attach_key(&self, request: &ServiceRequest) -> Result<(), ApiError> {
+        if needs_no_key(request) {
+            return Ok(());
+        }
+        let key = self.key_of(request.headers())?;
+        if let Some(key) = &key {
+            check_role(key, request)?;
+        }
+        request.extensions_mut().insert(AttachedKey(key));
+        Ok(())
+    }
+}
+
+fn check_role(key: &Key, request: &ServiceRequest) -> Result<(), ApiError> {
+    if key.role == Role::Reader && !is_open_to_readers(request) {
+        return Err(ApiError::Forbidden("a key with the role reader may cause no fetch, permit or change"));
+    }
+    Ok(())
 }
 
 fn is_loopback(host: &[u8]) -> bool {
@@ -72,7 +120,7 @@ fn is_loopback(host: &[u8]) -> bool {
         || address().is_some_and(|address| address.is_loopback())
 }
 
-fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Key, ApiError> {
+fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Arc<Key>, ApiError> {
     let value = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
     let (_, secret) = value
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
@@ -81,20 +129,18 @@ fn key<'k>(keys: &'k Keys, headers: &HeaderMap) -> Result<&'k Key, ApiError> {
         .ok_or(ApiError::Unauthorized("the API key is not known; send the secret alone, without name or role"))
 }
 
-fn access(request: &HttpRequest) -> &Access {
-    request.app_data::<Data<Access>>().expect("the app holds the access")
+fn attached_key(request: &HttpRequest) -> Option<Arc<Key>> {
+    request.extensions().get::<AttachedKey>().expect("a public route asks for no key").0.clone()
 }
 
 /// The name of the key that a request was admitted with, if the service has keys.
 pub(super) fn key_name(request: &HttpRequest) -> Option<String> {
-    let Access::Keys(keys) = access(request) else { return None };
-    key(keys, request.headers()).ok().map(|key| key.name.clone())
+    attached_key(request).map(|key| key.name.clone())
 }
 
 /// The key with which a request visits as `agent`, if the service has keys.
-pub(super) fn visiting_key<'r>(request: &'r HttpRequest, agent: &Agent) -> Result<Option<&'r Key>, ApiError> {
-    let Access::Keys(keys) = access(request) else { return Ok(None) };
-    let key = key(keys, request.headers())?;
+pub(super) fn visiting_key(request: &HttpRequest, agent: &Agent) -> Result<Option<Arc<Key>>, ApiError> {
+    let Some(key) = attached_key(request) else { return Ok(None) };
     if key.may_visit_as(agent) { Ok(Some(key)) } else { Err(ApiError::Forbidden(BOUND_TO_OTHERS)) }
 }
 
@@ -103,8 +149,7 @@ pub(super) fn readable_key(request: &HttpRequest, asked: Option<String>) -> Resu
     if asked.as_ref().is_some_and(|name| name.contains(char::is_control)) {
         return Err(ApiError::field("key", "give the name of an API key"));
     }
-    let Access::Keys(keys) = access(request) else { return Ok(asked) };
-    let own = key(keys, request.headers())?;
+    let Some(own) = attached_key(request) else { return Ok(asked) };
     if own.role != Role::Crawler {
         return Ok(asked);
     }
@@ -122,12 +167,10 @@ impl FromRequest for Admin {
     type Future = Ready<Result<Self, ApiError>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(match access(request) {
-            Access::Loopback | Access::Open => Ok(Self(None)),
-            Access::Keys(keys) => key(keys, request.headers()).and_then(|key| match key.role {
-                Role::Admin => Ok(Self(Some(key.name.clone()))),
-                Role::Crawler => Err(ApiError::Forbidden("this call needs a key with the role admin")),
-            }),
+        ready(match attached_key(request) {
+            None => Ok(Self(None)),
+            Some(key) if key.role == Role::Admin => Ok(Self(Some(key.name.clone()))),
+            Some(_) => Err(ApiError::Forbidden("this call needs a key with the role admin")),
         })
     }
 }

@@ -2,23 +2,22 @@
 
 use std::sync::LazyLock;
 
-use actix_web::dev::ResourceDef;
 use actix_web::{App, HttpRequest, HttpResponse};
 use utoipa::OpenApi as _;
-use utoipa::openapi::path::{Operation, PathItem};
-use utoipa::openapi::schema::SchemaType;
+use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Response, Schema, Type};
+use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Response};
 use utoipa_actix_web::AppExt;
 
-use super::{ApiError, Problem, access, problem};
+use super::{ApiError, Problem, access, open_schemas, problem, route_table};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
     info(
         title = "robotsd",
         description = "May this agent fetch this URL, and when? Only `allow` permits a fetch. `defer` means \
-            \"not now\": keep the URL and ask again. Times are RFC 3339 and durations are milliseconds."
+            \"not now\": keep the URL and ask again. Times are RFC 3339 and durations are milliseconds. A later \
+            release may add fields to an answer, and values to any of its enums but `verdict`."
     ),
     tags(
         (name = "decisions", description = "Ask about URLs and pages."),
@@ -48,43 +47,10 @@ pub fn openapi() -> &'static OpenApi {
                 add_errors(operation, access::is_public(path));
             }
         }
-        for schema in document.components.get_or_insert_default().schemas.values_mut() {
-            forbid_null_in_answers(schema);
-        }
+        open_schemas::open_answers(&mut document);
         document
     });
     &DOCUMENT
-}
-
-/// A request may send null for an optional field, but an answer leaves the field out. Requests are the objects that
-/// refuse unknown fields.
-fn forbid_null_in_answers(schema: &mut RefOr<Schema>) {
-    match schema {
-        RefOr::T(Schema::Object(object)) if object.additional_properties.is_none() => {
-            object.properties.values_mut().for_each(forbid_null);
-        }
-        RefOr::T(Schema::AllOf(parts)) => parts.items.iter_mut().for_each(forbid_null_in_answers),
-        _ => {}
-    }
-}
-
-fn forbid_null(field: &mut RefOr<Schema>) {
-    let field_type = match field {
-        RefOr::T(Schema::Object(object)) => &mut object.schema_type,
-        RefOr::T(Schema::Array(array)) => &mut array.schema_type,
-        RefOr::T(Schema::OneOf(choices)) => {
-            if let Some(reference) = choices.items.iter().find(|choice| matches!(choice, RefOr::Ref(_))) {
-                *field = reference.clone();
-            }
-            return;
-        }
-        _ => return,
-    };
-    if let SchemaType::Array(types) = field_type
-        && let [only, Type::Null] = &types[..]
-    {
-        *field_type = SchemaType::Type(only.clone());
-    }
 }
 
 /// Adds the errors that routes have in common, and gives every error its body.
@@ -93,7 +59,7 @@ fn add_errors(operation: &mut Operation, is_public: bool) {
     let common = [
         ("400", has_body || operation.parameters.is_some(), "The request is malformed or past a limit."),
         ("401", !is_public, "The API key is missing or unknown."),
-        ("403", true, "The service has no keys, and the request came from a web page or names another host."),
+        ("403", true, "The key may not make this call, or the service has no keys and refuses the caller."),
         ("408", has_body, "The body took over 30 s to arrive."),
         ("413", has_body, "The body is over 16 MiB after decompression."),
         ("415", has_body, "The body is not `application/json`, plain or gzipped."),
@@ -115,20 +81,13 @@ fn add_errors(operation: &mut Operation, is_public: bool) {
 
 /// Tells a wrong method from a wrong path.
 pub(super) async fn no_route(request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    static PATHS: LazyLock<Vec<(ResourceDef, String)>> = LazyLock::new(|| {
-        let methods = |item: &PathItem| {
-            let all = [("GET", &item.get), ("POST", &item.post), ("DELETE", &item.delete)];
-            all.into_iter()
-                .filter_map(|(name, operation)| operation.as_ref().map(|_| name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        openapi().paths.paths.iter().map(|(path, item)| (ResourceDef::new(path), methods(item))).collect()
-    });
-    Err(match PATHS.iter().find(|(path, _)| path.is_match(request.path())) {
-        Some((_, methods)) if methods.split(", ").any(|method| method == request.method()) => bad_id(),
-        Some((_, methods)) => ApiError::WrongMethod(methods.clone()),
-        None => ApiError::NotFound("there is no such route; /docs lists them".into()),
+    let methods = route_table::methods_of(&request);
+    Err(if methods.is_empty() {
+        ApiError::NotFound("there is no such route; /docs lists them".into())
+    } else if methods.contains(&request.method().as_str()) {
+        bad_id()
+    } else {
+        ApiError::WrongMethod(methods.join(", "))
     })
 }
 

@@ -3,20 +3,23 @@
 
 use std::future::ready;
 use std::rc::Rc;
+use std::time::Instant;
 
 use actix_web::Error;
 use actix_web::dev::{Service as Next, ServiceRequest, ServiceResponse};
 use actix_web::http::ConnectionType;
 use futures_util::TryFutureExt;
 use futures_util::future::Either;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 
-use super::{Access, checks, response_budget};
+use super::access_log::AccessLine;
+use super::request_metrics::WorkerMetrics;
+use super::route_table::RouteId;
+use super::{Access, ApiError, checks, response_budget};
 use crate::server::connections::Connections;
 use crate::service::Service;
 
-pub(super) type ErrorCounts = Family<[(&'static str, u16); 1], Counter>;
+/// The status that is recorded for a caller that hung up before its answer, as in nginx.
+const CLIENT_CLOSED_REQUEST: u16 = 499;
 
 /// The rest of the chain.
 pub(super) trait Inner: Next<ServiceRequest, Response = ServiceResponse, Error = Error> {}
@@ -39,22 +42,53 @@ pub(super) fn close_if_crowded<S: Inner>(
     })
 }
 
-/// Takes an `Rc` per worker: cloning the `Arc` inside on every request would make all workers write one counter.
-pub(super) fn count_errors<S: Inner>(
-    errors: Rc<ErrorCounts>,
+/// A request in progress. Dropping it counts and logs it, so one that its caller gave up is not missed.
+struct Observation {
+    metrics: Rc<WorkerMetrics>,
+    route: RouteId,
+    started: Instant,
+    status: u16,
+    line: Option<Box<AccessLine>>,
+}
+
+impl Observation {
+    fn finish(mut self, mut response: ServiceResponse) -> ServiceResponse {
+        self.status = response.status().as_u16();
+        if let Some(line) = &self.line {
+            line.add_id_to(&mut response);
+        }
+        response
+    }
+}
+
+impl Drop for Observation {
+    fn drop(&mut self) {
+        let duration = self.started.elapsed();
+        self.metrics.count(self.route, self.status, duration);
+        if let Some(line) = &self.line {
+            line.write(self.route, self.status, duration);
+        }
+    }
+}
+
+/// Counts a request, and logs it if there is a `line`.
+pub(super) fn observe<S: Inner>(
+    metrics: Rc<WorkerMetrics>,
+    line: Option<Box<AccessLine>>,
     request: ServiceRequest,
     next: &S,
 ) -> impl Responding + use<S> {
-    next.call(request).inspect_ok(move |response| {
-        let status = response.status().as_u16();
-        if status >= 400 {
-            errors.get_or_create(&[("status", status)]).inc();
-        }
-    })
+    let route = RouteId::of(request.request());
+    let observation = Observation { metrics, route, started: Instant::now(), status: CLIENT_CLOSED_REQUEST, line };
+    next.call(request).map_ok(move |response| observation.finish(response))
 }
 
 pub(super) fn check_access<S: Inner>(access: &Access, request: ServiceRequest, next: &S) -> impl Responding + use<S> {
-    match access.admit(&request) {
+    continue_if(access.admit(&request), request, next)
+}
+
+fn continue_if<S: Inner>(check: Result<(), ApiError>, request: ServiceRequest, next: &S) -> impl Responding + use<S> {
+    match check {
         Ok(()) => Either::Left(next.call(request)),
         Err(refusal) => Either::Right(ready(Ok(request.error_response(refusal)))),
     }
@@ -70,6 +104,11 @@ pub(super) fn cached_fast_path<S: Inner>(
         Some(response) => Either::Left(ready(Ok(request.into_response(response)))),
         None => Either::Right(next.call(request)),
     }
+}
+
+/// Runs after [`cached_fast_path`], which has no handler to tell and so saves the allocation.
+pub(super) fn attach_key<S: Inner>(access: &Access, request: ServiceRequest, next: &S) -> impl Responding + use<S> {
+    continue_if(access.attach_key(&request), request, next)
 }
 
 pub(super) fn limit_response<S: Inner>(request: ServiceRequest, next: &S) -> impl Responding + use<S> {

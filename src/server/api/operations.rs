@@ -1,7 +1,7 @@
 //! Health and metrics.
 
 use actix_web::web::Data;
-use actix_web::{HttpResponse, get};
+use actix_web::{HttpResponse, get, head};
 use prometheus_client::registry::Registry;
 
 use super::ApiError;
@@ -20,6 +20,13 @@ pub(super) async fn get_health() -> HttpResponse {
     ok()
 }
 
+/// Is the process serving? (status only)
+#[utoipa::path(tag = "operations", responses((status = 200, description = "It is.")))]
+#[head("/healthz")]
+pub(super) async fn head_health() -> HttpResponse {
+    ok()
+}
+
 /// Can it read and write its database?
 #[utoipa::path(tag = "operations", responses(
     (status = 200, description = "It can.", body = String, content_type = "text/plain"),
@@ -27,6 +34,20 @@ pub(super) async fn get_health() -> HttpResponse {
 ))]
 #[get("/readyz")]
 pub(super) async fn get_readiness(service: Data<Service>) -> Result<HttpResponse, ApiError> {
+    readiness(&service)
+}
+
+/// Can it read and write its database? (status only)
+#[utoipa::path(tag = "operations", responses(
+    (status = 200, description = "It can."),
+    (status = 503, description = "It cannot."),
+))]
+#[head("/readyz")]
+pub(super) async fn head_readiness(service: Data<Service>) -> Result<HttpResponse, ApiError> {
+    readiness(&service)
+}
+
+fn readiness(service: &Service) -> Result<HttpResponse, ApiError> {
     if service.is_ready() {
         Ok(ok())
     } else {

@@ -40,7 +40,7 @@ pub(super) async fn create_override(
 /// Many overrides at once.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct NewOverrides {
+struct BulkOverrideRequest {
     /// The overrides.
     #[serde(deserialize_with = "at_most::<MAX_BULK, _, _>")]
     #[schema(max_items = 200_000)]
@@ -59,7 +59,7 @@ struct OverrideIds {
 /// Make many overrides
 ///
 /// All are made or none. An error names the first bad row, counting from 0. Needs the role `admin`.
-#[utoipa::path(tag = "overrides", request_body = NewOverrides, responses(
+#[utoipa::path(tag = "overrides", request_body = BulkOverrideRequest, responses(
     (status = 201, description = "Their ids.", body = OverrideIds),
     (status = 403, description = "The caller is not an admin."),
     (status = 503, description = "The database is unavailable."),
@@ -70,7 +70,7 @@ pub(super) async fn create_overrides(
     Admin(by): Admin,
     mut body: Body,
 ) -> Result<HttpResponse, ApiError> {
-    let NewOverrides { overrides } = body.take().await?;
+    let BulkOverrideRequest { overrides } = body.take().await?;
     let added = service.add_overrides(overrides, by).await?;
     Ok(created(&OverrideIds { ids: added.overrides.iter().map(|one| one.id).collect(), made: added.made }))
 }

@@ -70,9 +70,9 @@ pub(super) async fn take_permits(
         lease,
         file_wait: input::wait(batch.wait_ms)?,
         turn_wait: input::duration("turn_wait_ms", batch.turn_wait_ms.unwrap_or(0))?,
-        key: key.map(|key| key.name.clone()),
+        key: key.as_ref().map(|key| key.name.clone()),
         subresource: false,
-        with_signatures: key.is_none_or(|key| key.is_bound_to(&caller.agent)),
+        with_signatures: key.as_ref().is_none_or(|key| key.is_bound_to(&caller.agent)),
     };
     let reserve = |bytes| response_budget::reserve(&request, bytes);
     let answers = service.take_permits(&caller, &batch.urls, options, reserve).await?;

@@ -1,5 +1,7 @@
 //! Who sent a request. The proxy user name is `AGENT` or `AGENT+PURPOSE`, and the password is a key's secret.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::ValueEnum;
@@ -35,10 +37,10 @@ impl Identity {
             Some(caller) => caller,
             None => Caller { agent: user_agent(headers).map_err(unnamed)?, purpose: None },
         };
-        if key.is_some_and(|key| !key.may_visit_as(&caller.agent)) {
+        if key.as_ref().is_some_and(|key| !key.may_visit_as(&caller.agent)) {
             return Err(Refusal::unauthenticated(BOUND_TO_OTHERS));
         }
-        let may_sign = key.is_none_or(|key| key.is_bound_to(&caller.agent));
+        let may_sign = key.as_ref().is_none_or(|key| key.is_bound_to(&caller.agent));
         Ok(Self { caller, key: key.map(|key| key.name.clone()), may_sign })
     }
 }
@@ -71,12 +73,13 @@ impl Credentials {
         Some(Self { user: user.to_owned(), password: password.to_owned() })
     }
 
-    fn key<'a>(&self, access: &'a Access) -> Result<Option<&'a Key>, Refusal> {
+    fn key(&self, access: &Access) -> Result<Option<Arc<Key>>, Refusal> {
         let Access::Keys(keys) = access else { return Ok(None) };
-        let Some(key) = keys.find(self.password.as_bytes()) else {
+        let Some(key) = keys.load().find(self.password.as_bytes()).cloned() else {
             return Err(Refusal::unauthenticated("the proxy password must be the secret of an API key"));
         };
         match key.role {
+            Role::Reader => Err(Refusal::unauthenticated("a key with the role reader may not use the proxy")),
             Role::Crawler | Role::Admin => Ok(Some(key)),
         }
     }

@@ -12,6 +12,14 @@ Cause: TypeAlias = Literal[
 ChangeKind: TypeAlias = Literal["robots", "override"]
 
 
+class CheckRequest(TypedDict):
+    agent: str
+    urls: list[str]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Literal["train_ai", "ai_use", "search"] | None]
+    wait_ms: NotRequired[int | None]
+
+
 CrawlerCategory: TypeAlias = Literal[
     "ai_training",
     "ai_search",
@@ -47,6 +55,15 @@ Diagnosis: TypeAlias = Literal[
 
 
 Directive: TypeAlias = Literal["disallow", "allow"]
+
+
+class EvaluateRequest(TypedDict):
+    robots_txt: str
+    encoding: NotRequired[Literal["text", "base64"] | None]
+    agent: str
+    urls: list[str]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Literal["train_ai", "ai_use", "search"] | None]
 
 
 ExportFormat: TypeAlias = Literal["jsonl", "warc"]
@@ -104,7 +121,7 @@ LicenseSource: TypeAlias = Literal["robots_txt", "link_header", "link_element", 
 
 class LintRequest(TypedDict):
     robots_txt: str
-    encoding: NotRequired[FileEncoding | None]
+    encoding: NotRequired[Literal["text", "base64"] | None]
 
 
 Moment: TypeAlias = str
@@ -119,6 +136,20 @@ OverrideAction: TypeAlias = Literal["deny", "allow", "delay", "rate"]
 class OverrideIds(TypedDict):
     ids: list[int]
     made: int
+
+
+class OverrideRequest(TypedDict):
+    host: str
+    subdomains: NotRequired[bool | None]
+    path: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    purpose: NotRequired[Literal["train_ai", "ai_use", "search"] | None]
+    action: Literal["deny", "allow", "delay", "rate"]
+    delay_ms: NotRequired[int | None]
+    per_second: NotRequired[float | None]
+    concurrency: NotRequired[int | None]
+    note: str
+    expires_at: NotRequired[Moment | None]
 
 
 class PageHeader(TypedDict):
@@ -136,13 +167,23 @@ class PageRequest(TypedDict):
     wait_ms: NotRequired[int | None]
 
 
+class PermitRequest(TypedDict):
+    agent: str
+    urls: list[str]
+    lease_ms: NotRequired[int | None]
+    fallback: NotRequired[list[str]]
+    purpose: NotRequired[Literal["train_ai", "ai_use", "search"] | None]
+    wait_ms: NotRequired[int | None]
+    turn_wait_ms: NotRequired[int | None]
+
+
 Preference: TypeAlias = Literal["allow", "deny"]
 
 
 class Preferences(TypedDict):
-    train_ai: NotRequired[Preference | None]
-    ai_use: NotRequired[Preference | None]
-    search: NotRequired[Preference | None]
+    train_ai: NotRequired[Literal["allow", "deny"] | None]
+    ai_use: NotRequired[Literal["allow", "deny"] | None]
+    search: NotRequired[Literal["allow", "deny"] | None]
 
 
 class Problem(TypedDict):
@@ -203,7 +244,7 @@ class Redirect(TypedDict):
 class RefreshRequest(TypedDict):
     url: str
     agent: NotRequired[str | None]
-    file: NotRequired[FileKind | None]
+    file: NotRequired[Literal["robots", "tdmrep"] | None]
 
 
 class Release(TypedDict):
@@ -251,7 +292,26 @@ class RobotsRecord(TypedDict):
 
 class RobotsSpec(TypedDict):
     groups: NotRequired[list[GroupSpec]]
-    block: NotRequired[list[CrawlerCategory]]
+    block: NotRequired[
+        list[
+            Literal[
+                "ai_training",
+                "ai_search",
+                "ai_assistant",
+                "ai_other",
+                "search_engine",
+                "seo",
+                "advertising",
+                "social_preview",
+                "feed_reader",
+                "archiver",
+                "academic",
+                "monitoring",
+                "scanner",
+                "tool",
+            ]
+        ]
+    ]
     usage: NotRequired[Preferences]
     sitemaps: NotRequired[list[str]]
 
@@ -344,15 +404,11 @@ class AuditRequest(TypedDict):
     agent: str
     visits: list[Visit]
     fallback: NotRequired[list[str]]
-    purpose: NotRequired[Purpose | None]
+    purpose: NotRequired[Literal["train_ai", "ai_use", "search"] | None]
 
 
-class CheckRequest(TypedDict):
-    agent: str
-    urls: list[str]
-    fallback: NotRequired[list[str]]
-    purpose: NotRequired[Purpose | None]
-    wait_ms: NotRequired[int | None]
+class BulkOverrideRequest(TypedDict):
+    overrides: list[OverrideRequest]
 
 
 class Comparison(TypedDict):
@@ -407,15 +463,6 @@ class Diff(Comparison):
     previous_fetch_id: NotRequired[int]
     rules_changed: bool
     text: str
-
-
-class EvaluateRequest(TypedDict):
-    robots_txt: str
-    encoding: NotRequired[FileEncoding | None]
-    agent: str
-    urls: list[str]
-    fallback: NotRequired[list[str]]
-    purpose: NotRequired[Purpose | None]
 
 
 class FetchDetails(TypedDict):
@@ -473,24 +520,6 @@ class LastPermit(TypedDict):
     key: NotRequired[str]
     ends_at: Moment
     delay_ms: int
-
-
-class NewOverride(TypedDict):
-    host: str
-    subdomains: NotRequired[bool | None]
-    path: NotRequired[str | None]
-    agent: NotRequired[str | None]
-    purpose: NotRequired[Purpose | None]
-    action: OverrideAction
-    delay_ms: NotRequired[int | None]
-    per_second: NotRequired[float | None]
-    concurrency: NotRequired[int | None]
-    note: str
-    expires_at: NotRequired[Moment | None]
-
-
-class NewOverrides(TypedDict):
-    overrides: list[NewOverride]
 
 
 class Override(TypedDict):
@@ -557,16 +586,6 @@ class PermitRecord(TypedDict):
     fetch_id: NotRequired[int]
     override_id: NotRequired[int]
     delay_ms: int
-
-
-class PermitRequest(TypedDict):
-    agent: str
-    urls: list[str]
-    lease_ms: NotRequired[int | None]
-    fallback: NotRequired[list[str]]
-    purpose: NotRequired[Purpose | None]
-    wait_ms: NotRequired[int | None]
-    turn_wait_ms: NotRequired[int | None]
 
 
 class ReportPage(TypedDict):
