@@ -5,11 +5,14 @@ mod answers;
 mod audit;
 mod check;
 mod client;
+mod complaint;
+mod coverage;
 mod diff;
 mod direct_fetch;
 mod export;
 mod generate;
 mod history;
+mod html;
 mod input;
 mod key_directory;
 mod keygen;
@@ -18,13 +21,18 @@ pub mod list;
 mod logs;
 mod overrides;
 mod pace;
+mod period;
+mod permits;
 mod progress;
+mod report;
 mod robots_file;
 mod run;
 mod sitemaps;
+mod spreadsheet;
 mod table;
 mod terminal;
 mod values;
+mod whole_file;
 
 use std::process::ExitCode;
 
@@ -62,6 +70,12 @@ enum Command {
     Diff(diff::Changes),
     /// Judge past visits by what was known at the time.
     Audit(audit::Audit),
+    /// List or export the permits that were granted.
+    Permits(permits::Permits),
+    /// Add up permits and refusals, as a table, CSV, JSON or a page with charts.
+    Report(report::Report),
+    /// Write one archive with all that is on record about a site, to answer its owner.
+    Complaint(complaint::Complaint),
     /// Add, list and end overrides.
     #[command(subcommand)]
     Override(overrides::OverrideCommand),
@@ -129,6 +143,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::History(history) => history.run(),
         Command::Diff(changes) => changes.run(),
         Command::Audit(audit) => audit.run(),
+        Command::Permits(permits) => permits.run(),
+        Command::Report(report) => report.run(),
+        Command::Complaint(complaint) => complaint.run(),
         Command::Override(command) => command.run(),
         Command::Pace(command) => command.run(),
         Command::Export(export) => export.run(),

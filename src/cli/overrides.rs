@@ -247,30 +247,40 @@ impl OutputArgs {
     }
 }
 
-fn row(made: &Override) -> [Cell; 6] {
-    let action = match made.action {
-        Action::Deny => Cell::new("deny").colored(Color::Red),
-        Action::Allow => Cell::new("allow").colored(Color::Green),
+/// What an override does, in words.
+pub fn action(made: &Override) -> String {
+    match made.action {
+        Action::Deny | Action::Allow => values::name(made.action),
         Action::Rate => {
-            let per_second = made.per_second.unwrap_or_default();
-            Cell::new(format!("rate {per_second}/s, {} at once", made.concurrency.unwrap_or(1))).colored(Color::Green)
+            format!("rate {}/s, {} at once", made.per_second.unwrap_or_default(), made.concurrency.unwrap_or(1))
         }
-        Action::Delay => {
-            Cell::new(format!("delay {}", values::length(made.delay_ms.unwrap_or(0)))).colored(Color::Yellow)
-        }
-    };
-    let part =
-        |before: &str, text: &Option<String>| text.as_ref().map_or(String::new(), |text| format!("{before}{text}"));
+        Action::Delay => format!("delay {}", values::length(made.delay_ms.unwrap_or(0))),
+    }
+}
+
+/// The visits that an override applies to, in words.
+pub fn covers(made: &Override) -> String {
     let below = if made.subdomains { " +subdomains" } else { "" };
     let purpose = part(" to ", &made.purpose.map(values::name));
-    let covers = format!("{}{below}{}{}{purpose}", made.host, part(" ", &made.path), part(" for ", &made.agent));
-    let until = [made.ended_at, made.expires_at].into_iter().flatten().min();
+    format!("{}{below}{}{}{purpose}", made.host, part(" ", &made.path), part(" for ", &made.agent))
+}
+
+fn part(before: &str, text: &Option<String>) -> String {
+    text.as_ref().map_or(String::new(), |text| format!("{before}{text}"))
+}
+
+fn row(made: &Override) -> [Cell; 6] {
+    let color = match made.action {
+        Action::Deny => Color::Red,
+        Action::Allow | Action::Rate => Color::Green,
+        Action::Delay => Color::Yellow,
+    };
     [
         Cell::new(made.id),
-        action,
-        Cell::new(covers),
+        Cell::new(action(made)).colored(color),
+        Cell::new(covers(made)),
         Cell::new(values::clock(made.created_at)),
-        Cell::optional(until.map(values::clock)),
+        Cell::optional(made.end().map(values::clock)),
         Cell::new(made.note.clone() + &part(" — ", &made.created_by)),
     ]
 }

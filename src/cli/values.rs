@@ -12,6 +12,7 @@ use serde::de::value::{Error, StrDeserializer};
 
 use super::list::{ListField, ListRow};
 use crate::base::time::{DAY, Millis, Moment};
+use crate::formats::url::{Host, Target, UrlError};
 use crate::server::settings::duration;
 
 /// Reads a time: RFC 3339, a date, which stands for `TIME_OF_DAY` in UTC, or a length of time ago.
@@ -30,6 +31,16 @@ fn time(text: &str, by_length: impl Fn(Millis) -> Moment, by_day: impl Fn(Moment
         .or_else(|| format!("{text}T00:00:00Z").parse().ok().map(by_day))
         .or_else(|| duration::<0, { 36_525 * DAY }>(text).ok().map(by_length))
         .ok_or("write a time like 2026-03-03T09:00:00Z, a date like 2026-03-03, or a length like 36h or 7d".into())
+}
+
+/// Reads a host, or any URL of it with or without a scheme, and gives the host without `www.`.
+pub fn site(text: &str) -> Result<String, UrlError> {
+    let text = text.trim();
+    if let Ok(host) = Host::parse(text) {
+        return Ok(Host::without_www(host.as_str()).to_owned());
+    }
+    let url = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+    Ok(Host::without_www(Target::parse(&url)?.host()).to_owned())
 }
 
 /// Reads a variant by its name in the API.

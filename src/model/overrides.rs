@@ -105,6 +105,11 @@ impl Override {
         }
     }
 
+    /// When it was ended or expires, whichever is first.
+    pub fn end(&self) -> Option<Moment> {
+        self.ended_at.into_iter().chain(self.expires_at).min()
+    }
+
     /// Sets `in_force` for the time `now`.
     pub fn as_of(self, now: Moment) -> Self {
         let in_force = self.ended_at.is_none() && self.expires_at.is_none_or(|expiry| now < expiry);

@@ -5,10 +5,12 @@ mod support;
 
 mod audit;
 mod check;
+mod complaint;
 mod connection;
 mod history;
 mod lists;
 mod overrides;
 mod owners;
+mod reports;
 mod shell;
 mod sitemaps;
