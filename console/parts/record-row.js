@@ -8,7 +8,7 @@ import { disclosure, Panel } from "../core/panel.js";
 import { CAUSES, count, duration, moment, spaced } from "../core/words.js";
 import { actionRow, decode, download } from "./files.js";
 import { diffListing, fileListing, ruleChangeListing } from "./listing.js";
-import { fileName, readBody, whyNoFile } from "./records.js";
+import { fileName, readBody, whoseFile, whyNoFile } from "./records.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { FetchRecord, Schemas } from "../types.js" */
@@ -20,6 +20,7 @@ const CRAWLERS_AT_FIRST = 20;
 export function recordRow(record, openInEditor) {
   const { id, outcome, cause, status } = record;
   const notes = dotted(
+    whoseFile(record),
     record.file === "tdmrep" && fileName(record),
     cause && CAUSES[cause],
     status !== undefined && `HTTP ${status}`,

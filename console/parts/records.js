@@ -23,10 +23,15 @@ export const fileUrl = (record) =>
 export const recordLink = ({ origin, id }) =>
   h("a", { href: linkTo("timeline", { url: origin, fetch: id }) }, `Fetch ${id}`);
 
+/** Says whose file it is, unless it is the one that agents share. @param {FetchRecord} record */
+export const whoseFile = ({ crawler }) => crawler !== undefined && `for ${crawler}`;
+
 /** Which fetch a copy comes from, and how old it is. @param {FetchRecord} record */
 export function recordLine(record) {
   const status = record.status !== undefined && `HTTP ${record.status}`;
-  return hint(...dotted(recordLink(record), moment(record.fetched_at), ago(record.fetched_at), status));
+  return hint(
+    ...dotted(recordLink(record), whoseFile(record), moment(record.fetched_at), ago(record.fetched_at), status),
+  );
 }
 
 /** What the site answered, for a record that gave no file to go by. @param {FetchRecord} record */
@@ -45,7 +50,7 @@ export function whyNoFile(record) {
 
 /** Tells if a later fetch than `record` has failed. @param {FetchRecord} record @param {AbortSignal} signal */
 export async function laterFailureNotice(record, signal) {
-  const query = { url: record.origin, file: record.file, limit: 1 };
+  const query = { url: record.origin, file: record.file, agent: record.crawler, limit: 1 };
   const [latest] = (await call("GET /v1/fetches", { query, signal })).items;
   if (!latest || latest.id === record.id || latest.basis_id !== record.id) return undefined;
   const when = ["(", recordLink(latest), ", ", ago(latest.fetched_at), ")"];
@@ -62,7 +67,7 @@ export const readBody = ({ id }, signal) => callForBytes("GET /v1/fetches/{id}/b
 
 /**
  * Makes the service fetch a file now.
- * @param {{url: string, file?: FetchRecord["file"]}} body @param {Fields} [fields]
+ * @param {{url: string, agent?: string, file?: FetchRecord["file"]}} body @param {Fields} [fields]
  */
 export async function fetchNow(body, fields) {
   try {

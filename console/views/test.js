@@ -75,7 +75,7 @@ function showEvidence(decision) {
 async function fileActions(record, bytes, signal) {
   const actions = actionRow({
     "Fetch again": async () => {
-      await fetchNow({ url: record.origin, file: record.file });
+      await fetchNow({ url: record.origin, agent: record.crawler, file: record.file });
       clearEvidence();
       verdict.reload();
     },

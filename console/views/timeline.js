@@ -4,7 +4,7 @@ import { hasScheme, hostOf, originOf, withScheme } from "../core/address.js";
 import { call } from "../core/api.js";
 import { h, hint } from "../core/dom.js";
 import { Failure } from "../core/failure.js";
-import { addressInput, button, field, form, input, submit } from "../core/forms.js";
+import { addressInput, button, field, form, input, optional, submit } from "../core/forms.js";
 import { PagedList } from "../core/list.js";
 import { Panel } from "../core/panel.js";
 import { View } from "../core/view.js";
@@ -15,6 +15,7 @@ import { openInEditor } from "./edit.js";
 /** @import { FetchRecord } from "../types.js" */
 
 const site = addressInput({ placeholder: "All sites" });
+const agent = input({ placeholder: "All", title: "A crawler that the service lists has files of its own" });
 /** The id of the record that the link opens. */
 const linkedId = input({ type: "hidden" });
 /** One line for each press of Fetch now. */
@@ -47,10 +48,11 @@ function reveal(details) {
 function showRecords() {
   view.save();
   listedSite = site.value;
-  const query = { host: hostOf(site.value), limit: 50 };
+  const query = { host: hostOf(site.value), agent: optional(agent), limit: 50 };
   linked.show();
   records.load({
-    read: (cursor, signal) => call("GET /v1/fetches", { query: { ...query, cursor }, fields: { host: site }, signal }),
+    read: (cursor, signal) =>
+      call("GET /v1/fetches", { query: { ...query, cursor }, fields: { host: site, agent }, signal }),
     render: row,
     ifEmpty: "No fetches are on record. Test a URL, or name a site and press Fetch now.",
     onShown: showLinked,
@@ -88,6 +90,7 @@ async function originToFetch(typed) {
 /** Each press gets a line of its own, so that a slow site neither blocks another nor takes the view from it. */
 function startFetch() {
   const typed = site.value;
+  const crawler = optional(agent);
   for (const line of [...fetches.children].filter((line) => !line.ariaBusy)) line.remove();
   showSite();
   const line = new Panel();
@@ -95,7 +98,7 @@ function startFetch() {
   fetches.append(line.element);
   line.load(async () => {
     if (typed.trim() === "") throw new Failure("Site: name the site to fetch.");
-    const record = await fetchNow({ url: await originToFetch(typed) }, { url: site });
+    const record = await fetchNow({ url: await originToFetch(typed), agent: crawler }, { url: site, agent });
     if (listedSite === typed && site.value === typed && linkedId.value === "") {
       linkedId.value = String(record.id);
       showRecords();
@@ -108,12 +111,18 @@ const view = new View({
   label: "Timeline",
   title: "Timeline",
   lead: "Every fetch of a site's robots.txt or tdmrep.json is on record. Open one to see what changed.",
-  state: { url: site, fetch: linkedId },
+  state: { url: site, agent, fetch: linkedId },
   content: [
     h(
       "div",
       "card",
-      form(showSite, field("Site", site, "wide"), submit("Show"), button("Fetch now", startFetch)),
+      form(
+        showSite,
+        field("Site", site, "wide"),
+        field("Crawler", agent),
+        submit("Show"),
+        button("Fetch now", startFetch),
+      ),
       fetches,
     ),
     linked.element,
