@@ -29,7 +29,7 @@ impl StoredFiles {
     pub fn new(store: Store, check: Arc<RecordCheck>) -> Self {
         let reads =
             Batcher::spawn(&store, 500, |_| 1, |store, files| async move { store.current_records(files).await });
-        Self { store, check, reads: reads.lanes(2) }
+        Self { store, check, reads: reads.concurrency(2) }
     }
 
     /// A file that is among `entries` already is not parsed again.

@@ -69,7 +69,7 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
     }
 
     /// Works on up to `count` batches at a time.
-    pub fn lanes(self, count: usize) -> Self {
+    pub fn concurrency(self, count: usize) -> Self {
         self.slots.add_permits(count - 1);
         self
     }

@@ -238,6 +238,7 @@ async fn a_pause_that_the_first_release_stored_under_www_holds_for_both_names() 
         format!("INSERT INTO paces VALUES ('{host}', 1, 0, {}, '{state}');", (until + HOUR).0)
     };
     database.execute(&(row(&format!("www.{}", site.host), until) + &row(&site.host, Moment::now()))).await;
+    database.execute(&format!("UPDATE paces SET idle_at = {} WHERE host = '{}'", (until + DAY).0, site.host)).await;
     let service = Service::on(database, &[]).await;
     assert_has!(service.permit(&site.origin).await, {"reason": "paced", "paused_until": until.to_string()});
     assert_has!(service.get("/v1/paces", &[("state", "paused")]).await.json()["items"], [{"host": site.host}]);

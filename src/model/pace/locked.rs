@@ -113,15 +113,18 @@ impl LockedPaces {
         let now = self.now;
         let own = self.state(ask.keys.own()).readiness(&ask.terms, now);
         let widest = self.state(ask.keys.widest());
-        let readiness = widest.readiness(&ask.terms, now).and(own);
+        let shared = widest.readiness(&ask.terms, now);
+        let readiness = shared.and(own);
         let waiter_id = ask.ticket.map(|ticket| ticket.id);
-        if readiness.is_ready(now) && !widest.is_promised_ahead_of(waiter_id, now) {
+        if readiness.is_ready(now) && !widest.is_promised_ahead_of(waiter_id, &ask.terms, now) {
             if let Some(id) = waiter_id {
                 widest.queue.leave(id);
             }
             return self.grant(ask);
         }
-        let queued_since = ask.ticket.and_then(|ticket| self.queue_up(ask, ticket, readiness, own));
+        // The queue's row knows nothing of a permit or a pause from before the host joined a shared pace.
+        let not_before = if readiness == shared { Moment::default() } else { own.earliest.max(now + MIN_RETRY) };
+        let queued_since = ask.ticket.and_then(|ticket| self.queue_up(ask, ticket, readiness, not_before));
         let delay_left = readiness.earliest - now;
         let is_time_unknown = readiness.awaits_release || delay_left == 0;
         PaceOpResult::Wait(Wait {
@@ -132,14 +135,13 @@ impl LockedPaces {
     }
 
     /// Keeps a caller in the queue if its turn can come in time, and gives the time of its arrival.
-    fn queue_up(&mut self, ask: &Ask, ticket: Ticket, readiness: Readiness, own: Readiness) -> Option<Moment> {
+    fn queue_up(&mut self, ask: &Ask, ticket: Ticket, readiness: Readiness, not_before: Moment) -> Option<Moment> {
         let now = self.now;
         let queue = &mut self.state(ask.keys.widest()).queue;
         if readiness.earliest >= now + ticket.time_left {
             queue.leave(ticket.id);
             return None;
         }
-        let is_held_up_elsewhere = ask.keys.own() != ask.keys.widest() && !own.is_ready(now);
         let arrived_at = ticket.arrived_at.unwrap_or(now);
         let waiter = Waiter {
             id: ticket.id,
@@ -147,7 +149,7 @@ impl LockedPaces {
             key: ask.details.key.clone(),
             arrived_at,
             seen_at: now,
-            not_before: if is_held_up_elsewhere { own.earliest.max(now + MIN_RETRY) } else { Moment::default() },
+            not_before,
             terms: ask.terms.clone(),
         };
         queue.join(waiter).then_some(arrived_at)
@@ -178,11 +180,12 @@ impl LockedPaces {
     }
 
     fn release(&mut self, permit: &Permit, response: &SiteResponse, key: Option<&str>) -> PaceOpResult {
-        if let Err(outcome) = self.state(permit.keys.own()).issuer.take_back(permit) {
+        let id = permit.id();
+        let own = self.state(permit.keys.own());
+        if let Err(outcome) = own.issuer.take_back(permit, own.schedule.is_unreleased(id)) {
             return PaceOpResult::Released { outcome, paused_until: None };
         }
         let now = self.now;
-        let id = permit.id();
         let mut outcome = ReleaseOutcome::Late;
         let mut paused_until = None;
         for row in permit.keys.all() {
@@ -229,7 +232,7 @@ impl LockedPaces {
     fn void(&mut self, permit: &Permit) {
         let id = permit.id();
         // A host that has been cleared since no longer knows the permit, but its record must still go.
-        let _ = self.state(permit.keys.own()).issuer.take_back(permit);
+        let _ = self.state(permit.keys.own()).issuer.take_back(permit, true);
         for key in permit.keys.all() {
             self.state(key).schedule.remove(id);
         }

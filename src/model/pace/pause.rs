@@ -43,6 +43,7 @@ impl Pause {
         let is_news = visit.granted_at >= self.until;
         let response = visit.response;
         let length = if matches!(response.status, Some(429 | 503)) {
+            self.consecutive_failures = 0;
             let asked = response.retry_after.as_deref().and_then(|header| time::retry_after(header, now));
             asked.filter(|&asked| asked > 0).unwrap_or_else(|| self.back_off(visit.delay, is_news))
         } else if response.failed || matches!(response.status, Some(500 | 502 | 504)) {

@@ -146,6 +146,10 @@ impl Schedule {
         true
     }
 
+    pub fn is_unreleased(&self, id: i64) -> bool {
+        self.holders.iter().any(|holder| holder.id == id)
+    }
+
     /// Takes a permit out without starting any delay.
     pub fn remove(&mut self, id: i64) -> Option<Holder> {
         let index = self.holders.iter().position(|holder| holder.id == id)?;

@@ -1,5 +1,6 @@
 //! The pacing state of one host, or of a domain whose hosts count as one.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::pause::Pause;
@@ -87,11 +88,12 @@ impl PaceState {
     }
 
     /// Whether the next permit belongs to someone who came before the caller `id`.
-    ///
-    /// A waiter has that right once its delays have passed. It keeps the right while it waits for permits to end,
-    /// because callers that may overlap would otherwise never leave it a moment alone.
-    pub fn is_promised_ahead_of(&self, id: Option<WaiterId>, now: Moment) -> bool {
-        self.queue.ahead_of(id).any(|waiter| self.readiness_of(waiter, now).earliest <= now)
+    pub fn is_promised_ahead_of(&self, id: Option<WaiterId>, terms: &Terms, now: Moment) -> bool {
+        let mut promises = Promises::default();
+        for waiter in self.queue.ahead_of(id) {
+            promises.add(waiter, self.readiness_of(waiter, now), now);
+        }
+        promises.hold_back(terms)
     }
 
     /// Of the waiters that `is_here` picks, the one that should ask again first, and when.
@@ -107,15 +109,15 @@ impl PaceState {
         let lease_end = self.schedule.out(now).map(|holder| holder.ends_at).min().unwrap_or(Moment::NEVER);
         let after_change = if has_replicas { lease_end.min(now + self.poll_interval(now)) } else { lease_end };
         let mut first: Option<(WaiterId, Moment)> = None;
-        let mut is_promised = false;
+        let mut promises = Promises::default();
         for waiter in self.queue.waiters() {
             let readiness = self.readiness_of(waiter, now);
-            let must_poll = readiness.awaits_release || is_promised;
+            let must_poll = readiness.awaits_release || promises.hold_back(&waiter.terms);
             let ask_at = if must_poll { readiness.earliest.max(after_change) } else { readiness.earliest };
             if is_here(waiter.id) && first.is_none_or(|(_, time)| ask_at < time) {
                 first = Some((waiter.id, ask_at));
             }
-            is_promised |= readiness.earliest <= now;
+            promises.add(waiter, readiness, now);
         }
         first
     }
@@ -129,5 +131,35 @@ impl PaceState {
     /// When the row may be swept.
     pub fn idle_at(&self) -> Moment {
         self.schedule.clear_at().max(self.pause.until).max(self.queue.empty_at()) + KEEP_IDLE_FOR
+    }
+}
+
+/// What the waiters at the front of a queue are owed, and so whom they hold back.
+#[derive(Default)]
+struct Promises<'a> {
+    /// Some waiter's delays have passed. It keeps the next permit while it waits for others to end, because callers
+    /// that may overlap would otherwise never leave it a moment alone.
+    has_next_permit: bool,
+    /// For each pace, the longest delay of a waiter who has been queued for all of it.
+    ///
+    /// Two origins of one host can state different delays for one pace. Each permit with the shorter delay starts the
+    /// longer one anew, so those permits must stop for a while or that waiter would starve.
+    overdue_delays: HashMap<&'a str, Millis>,
+}
+
+impl<'a> Promises<'a> {
+    fn add(&mut self, waiter: &'a Waiter, readiness: Readiness, now: Moment) {
+        self.has_next_permit |= readiness.earliest <= now;
+        let pace = &waiter.terms.pace;
+        let awaits_only_its_pace = readiness.earliest <= now + pace.delay + 1;
+        if awaits_only_its_pace && now >= waiter.arrived_at + pace.delay {
+            let longest = self.overdue_delays.entry(&pace.name).or_default();
+            *longest = pace.delay.max(*longest);
+        }
+    }
+
+    fn hold_back(&self, terms: &Terms) -> bool {
+        self.has_next_permit
+            || self.overdue_delays.get(&*terms.pace.name).is_some_and(|&delay| delay > terms.pace.delay)
     }
 }

@@ -5,10 +5,10 @@ use crate::model::overrides::{AgreedRate, PaceOverrides, SetDelay};
 
 const LEASE: Millis = 500;
 
-struct Host(LockedPaces);
+struct Site(LockedPaces);
 
-fn host() -> Host {
-    Host(LockedPaces { states: Default::default(), events: Vec::new(), now: Moment(0), random: 7 })
+fn host() -> Site {
+    Site(LockedPaces { states: Default::default(), events: Vec::new(), now: Moment(0), random: 7 })
 }
 
 fn terms(addressed_as: &str, site_delay: Option<Millis>, overrides: PaceOverrides) -> Terms {
@@ -32,7 +32,7 @@ fn waiter(call: u64) -> WaiterId {
     WaiterId { replica: 1, call }
 }
 
-impl Host {
+impl Site {
     fn apply(&mut self, keys: PaceKeys, terms: &Terms, call: Option<u64>, now: i64) -> Result<Permit, Wait> {
         self.0.now = Moment(now);
         let ticket = call.map(|call| Ticket { id: waiter(call), arrived_at: None, time_left: MINUTE });
@@ -296,4 +296,47 @@ fn a_clock_that_is_set_back_neither_lengthens_nor_lifts_a_pause() {
     let state =
         PaceState::read(&StoredPace { key: String::new(), json, paused_until: Moment(0) }, Moment(year)).unwrap();
     assert_eq!(state.readiness(&paced("*", 1000), Moment(year)).earliest, Moment(year + 5000));
+}
+
+#[test]
+fn a_429_ends_a_run_of_failures() {
+    let mut host = host();
+    assert_eq!([502, 502, 429, 502].map(|status| host.pause_after(Some(status), None)), [0, 0, 5, 0]);
+}
+
+#[test]
+fn a_release_that_is_too_old_to_tell_changes_nothing_unless_its_permit_is_still_out() {
+    let mut host = host();
+    let permits: Vec<_> = (1..300).map(|turn| host.ask(&rate(1000.0, 1000), turn).unwrap()).collect();
+    for permit in permits.iter().step_by(2) {
+        host.release(permit, 200, 300);
+    }
+    host.ask(&rate(1000.0, 1000), 300).unwrap();
+    assert_eq!(host.release(&permits[0], 429, 300), ReleaseOutcome::Unknown);
+    assert_eq!(host.release(&permits[1], 200, 300), ReleaseOutcome::Released);
+    assert_eq!(host.state().pause.end_after(Moment(300)), None);
+}
+
+#[test]
+fn a_waiter_is_not_starved_by_a_shorter_delay_on_its_own_pace() {
+    let mut host = host();
+    host.visit(&paced("*", 200), 0);
+    assert!(host.wait(&paced("*", 1000), 1, 10).is_err());
+    for now in [201, 402, 603, 804, 1005] {
+        host.visit(&paced("*", 200), now);
+    }
+    assert!(host.wait(&paced("*", 200), 2, 1206).is_err());
+    assert_eq!(host.state().next_to_ask(Moment(1206), false, |_| true), Some((waiter(1), Moment(2006))));
+    assert!(host.wait(&paced("*", 1000), 1, 2006).is_ok());
+}
+
+#[test]
+fn a_shared_pace_keeps_the_order_of_arrival() {
+    let mut host = host();
+    let keys = || PaceKeys::new("a.example", Some("a.example"));
+    let held = host.apply(keys(), &paced("*", 0), None, 0).unwrap();
+    assert!(host.apply(keys(), &paced("*", 0), Some(1), 10).is_err());
+    host.release(&held, 200, 11);
+    assert!(host.apply(keys(), &paced("*", 0), None, 11).is_err());
+    assert!(host.apply(keys(), &paced("*", 0), Some(1), 12).is_ok());
 }

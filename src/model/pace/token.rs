@@ -136,8 +136,9 @@ impl Issuer {
         Permit { tag: untagged.tag_under(secret), ..untagged }
     }
 
-    /// Marks a permit as released, or says why its release must change nothing.
-    pub fn take_back(&mut self, permit: &Permit) -> Result<(), ReleaseOutcome> {
+    /// Marks a permit as released, or says why its release must change nothing. `is_holder` tells that it is
+    /// unreleased, even if it is too old to be tracked here.
+    pub fn take_back(&mut self, permit: &Permit, is_holder: bool) -> Result<(), ReleaseOutcome> {
         if !self.secret.is_some_and(|secret| permit.tag_under(secret).ct_eq(&permit.tag).into()) {
             return Err(ReleaseOutcome::Unknown);
         }
@@ -149,7 +150,8 @@ impl Issuer {
                 self.unreleased.splice(index..=index, around.into_iter().filter(|[first, last]| first <= last));
                 Ok(())
             }
-            None if number <= self.untracked_up_to => Ok(()),
+            None if is_holder => Ok(()),
+            None if number <= self.untracked_up_to => Err(ReleaseOutcome::Unknown),
             None => Err(ReleaseOutcome::Repeated),
         }
     }

@@ -81,7 +81,7 @@ impl GroupCommit {
         };
         let group_commit = Arc::new(Self {
             small: queue(IfLocked::Skip, COMMIT_DELAY),
-            large: queue(IfLocked::Skip, Duration::ZERO).lanes(2),
+            large: queue(IfLocked::Skip, Duration::ZERO).concurrency(2),
             busy: queue(IfLocked::Wait, Duration::ZERO),
             busy_keys: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(BUSY_FOR).build(),
             cleanup,
