@@ -34,6 +34,8 @@ pub enum Action {
 /// A stored override.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+// In Java, a model named Override would hide the annotation.
+#[schema(as = OverrideRecord)]
 pub struct Override {
     /// Its id, which decisions cite.
     #[schema(example = 17)]

@@ -522,7 +522,7 @@ class LastPermit(TypedDict):
     delay_ms: int
 
 
-class Override(TypedDict):
+class OverrideRecord(TypedDict):
     id: int
     host: str
     subdomains: bool
@@ -540,11 +540,6 @@ class Override(TypedDict):
     expires_at: NotRequired[Moment]
     ended_at: NotRequired[Moment]
     ended_by: NotRequired[str]
-
-
-class OverrideList(TypedDict):
-    items: list[Override]
-    next_cursor: NotRequired[str]
 
 
 class Pace(TypedDict):
@@ -622,7 +617,7 @@ class Change(TypedDict):
     fetch_id: NotRequired[int]
     rules_changed: NotRequired[bool]
     ended: NotRequired[bool]
-    override: NotRequired[Override]
+    override: NotRequired[OverrideRecord]
 
 
 class ChangeList(TypedDict):
@@ -639,6 +634,11 @@ class FetchList(TypedDict):
     items: list[FetchRecord]
     next_cursor: NotRequired[str]
     pruned_before: NotRequired[Moment]
+
+
+class OverrideList(TypedDict):
+    items: list[OverrideRecord]
+    next_cursor: NotRequired[str]
 
 
 class PageDirectives(TypedDict):
