@@ -1,7 +1,9 @@
 //! 3 replicas, 32 crawlers that all want the same 200 hosts, and the gaps that those hosts see.
 //! Half of the crawlers use the proxy. Of the others, half poll the API and half wait there for their turns.
+//! Each request has a URL of its own, by which its record is found afterwards.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
@@ -9,7 +11,7 @@ use futures_util::future::join_all;
 use reqwest::Client;
 use serde_json::{Value, json};
 
-use crate::support::{Database, Proxy, Service, Site, sleep};
+use crate::support::{Database, Proxy, Request, Service, Site, sleep};
 use crate::workload::AGENT;
 
 const HOSTS: usize = 200;
@@ -39,11 +41,16 @@ struct Crawler {
     client: Client,
     site: Site,
     replicas: Arc<RwLock<Vec<Replica>>>,
+    paths_made: Arc<AtomicU64>,
 }
 
 impl Crawler {
     fn any_replica(&self) -> Replica {
         fastrand::choice(self.replicas.read().unwrap().iter()).unwrap().clone()
+    }
+
+    fn new_path(&self) -> String {
+        format!("/page?{}", self.paths_made.fetch_add(1, Ordering::Relaxed))
     }
 
     async fn call(&self, path: &str, body: Value) -> Option<Value> {
@@ -57,14 +64,15 @@ impl Crawler {
         while Instant::now() < end {
             let asked_at = Instant::now();
             let hosts: Vec<usize> = (0..HOSTS).filter(|&host| due[host] <= asked_at).collect();
-            let urls: Vec<_> = hosts.iter().map(|&host| self.site.other_host(host, "/page")).collect();
+            let paths: Vec<String> = hosts.iter().map(|_| self.new_path()).collect();
+            let urls: Vec<_> = hosts.iter().zip(&paths).map(|(&host, path)| self.site.other_host(host, path)).collect();
             let request = json!({"agent": AGENT, "urls": urls, "lease_ms": LEASE.as_millis() as u64});
             if let Some(answer) = if hosts.is_empty() { None } else { self.call("/v1/permits", request).await } {
-                for (&host, decision) in hosts.iter().zip(answer["results"].as_array().unwrap()) {
+                for ((&host, path), decision) in hosts.iter().zip(paths).zip(answer["results"].as_array().unwrap()) {
                     due[host] =
                         Instant::now() + decision["retry_after_ms"].as_u64().map_or(DELAY, Duration::from_millis);
                     if decision["allowed"] == true {
-                        tokio::spawn(self.clone().visit(host, decision["permit"].clone(), asked_at + LEASE));
+                        tokio::spawn(self.clone().visit(host, path, decision["permit"].clone(), asked_at + LEASE));
                     }
                 }
             }
@@ -76,13 +84,14 @@ impl Crawler {
     async fn crawl_in_turns(self, end: Instant) {
         while Instant::now() < end {
             let host = fastrand::usize(..HOSTS);
-            let url = self.site.other_host(host, "/page");
+            let path = self.new_path();
+            let url = self.site.other_host(host, &path);
             let request =
                 json!({"agent": AGENT, "urls": [url], "lease_ms": LEASE.as_millis() as u64, "turn_wait_ms": 5000});
             match self.call("/v1/permits", request).await.map(|mut answer| answer["results"][0].take()) {
                 Some(decision) if let Some(lease) = decision["lease_ms"].as_u64() => {
                     let lease_end = Instant::now() + Duration::from_millis(lease);
-                    self.clone().visit(host, decision["permit"].clone(), lease_end).await;
+                    self.clone().visit(host, path, decision["permit"].clone(), lease_end).await;
                 }
                 _ => sleep(50).await,
             }
@@ -92,7 +101,7 @@ impl Crawler {
     /// Knows nothing of permits.
     async fn crawl_through_proxy(self, end: Instant) {
         while Instant::now() < end {
-            let url = self.site.other_host(fastrand::usize(..HOSTS), "/page");
+            let url = self.site.other_host(fastrand::usize(..HOSTS), &self.new_path());
             let request = self.any_replica().via_proxy.get(url).header("x-proxied", "yes");
             if async { request.send().await?.error_for_status()?.bytes().await }.await.is_err() {
                 sleep(50).await;
@@ -100,10 +109,10 @@ impl Crawler {
         }
     }
 
-    async fn visit(self, host: usize, permit: Value, lease_end: Instant) {
+    async fn visit(self, host: usize, path: String, permit: Value, lease_end: Instant) {
         let page = self
             .client
-            .get(format!("http://127.0.0.1:{}/page", self.site.port))
+            .get(format!("http://127.0.0.1:{}{path}", self.site.port))
             .header("host", format!("n{host}-site"));
         if let Some(left) = lease_end.checked_duration_since(Instant::now()) {
             let _ = page.timeout(left).send().await;
@@ -122,6 +131,7 @@ pub async fn run(with_faults: bool) {
         client: replicas[0].client.clone(),
         site: site.serve_at("/page", "hello").clone(),
         replicas: addresses.clone(),
+        paths_made: Arc::default(),
     };
     let end = Instant::now() + LENGTH;
     let mut crawlers = tokio::task::JoinSet::new();
@@ -148,7 +158,8 @@ pub async fn run(with_faults: bool) {
     }
     crawlers.join_all().await;
 
-    let (pages, files): (Vec<_>, Vec<_>) = site.requests().into_iter().partition(|request| request.path == "/page");
+    let (pages, files): (Vec<_>, Vec<_>) =
+        site.requests().into_iter().partition(|request| request.path.starts_with("/page"));
     let mut last = HashMap::new();
     let gaps =
         pages.iter().filter_map(|page| last.insert(Site::host_number(page), page.at).map(|before| page.at - before));
@@ -160,6 +171,39 @@ pub async fn run(with_faults: bool) {
         100.0 * share,
         files.len()
     );
+    // The last visits end with their leases, and are then released.
+    tokio::time::sleep(2 * LEASE).await;
+    check_records(&replicas[0], &site, &pages).await;
     assert!(proxied > 0 && proxied < pages.len());
     assert!(smallest >= DELAY && (with_faults || (share >= 0.9 && files.len() == HOSTS)));
+}
+
+/// Every request that a site saw has exactly one record, and each host's totals equal its records.
+async fn check_records(service: &Service, site: &Site, pages: &[Request]) {
+    let export = service.get("/v1/permits/export", &[]).await.text();
+    let mut records_by_url: HashMap<String, usize> = HashMap::new();
+    let mut totals: BTreeMap<String, Value> = BTreeMap::new();
+    let add = |sum: &mut Value, amount: u64| *sum = json!(sum.as_u64().unwrap_or(0) + amount);
+    for line in export.lines() {
+        let record: Value = serde_json::from_str(line).unwrap();
+        let url = record["url"].as_str().unwrap();
+        *records_by_url.entry(url.to_owned()).or_default() += 1;
+        let host = url::Url::parse(url).unwrap().host_str().unwrap().to_owned();
+        let total = totals.entry(host.clone()).or_insert(json!({"host": host, "statuses": {}, "refused": {}}));
+        add(&mut total["permits"], 1);
+        add(&mut total["bytes"], record["bytes"].as_u64().unwrap_or(0));
+        if record["failed"] == true {
+            add(&mut total["statuses"]["failed"], 1);
+        } else if let Some(status) = record["status"].as_u64() {
+            add(&mut total["statuses"][status.to_string()], 1);
+        }
+    }
+    for page in pages {
+        // Taking the record out also fails a second request under one permit.
+        let url = site.other_host(Site::host_number(page), &page.path);
+        assert_eq!(records_by_url.remove(&url), Some(1), "the records of {url}");
+    }
+    let report = service.get("/v1/report", &[("limit", "1000")]).await.json();
+    assert_eq!(report["items"], Value::from_iter(totals.into_values()));
+    println!("  each page has one record, {} more permits went unused, and the totals agree", records_by_url.len());
 }

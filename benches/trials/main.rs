@@ -31,8 +31,8 @@ fn main() {
 async fn trials() {
     rlimit::increase_nofile_limit(1 << 16).unwrap();
     if load::is_wanted("fleet") {
-        fleet::run(false).await;
         fleet::run(true).await;
+        fleet::run(false).await;
     }
     if load::is_wanted("hostile") {
         hostile::sites().await;

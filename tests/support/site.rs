@@ -172,7 +172,8 @@ impl Site {
             if !state.forgetful {
                 state.requests.push(request.clone());
             }
-            state.routes.get(&request.path).cloned()
+            let without_query = request.path.split('?').next().unwrap();
+            state.routes.get(&request.path).or(state.routes.get(without_query)).cloned()
         };
         let reply = behaviour.map_or_else(|| Reply::new(404, "no such page"), |behaviour| behaviour(&request));
         if reply.wait > 0 {
