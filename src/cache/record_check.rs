@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::file_clock::FileClock;
 use crate::fetch::{FetchConfig, Guard};
+use crate::model::attempt::may_mean_no_file;
 use crate::model::file_state::FileState;
 use crate::model::lifetime::LifetimePolicy;
-use crate::model::record::{Details, FetchRecord, Outcome};
+use crate::model::record::{Cause, Details, FetchRecord, Outcome};
 
 pub(super) struct RecordCheck {
     policy: LifetimePolicy,
@@ -37,7 +38,15 @@ impl RecordCheck {
         } else if let (Some(earlier), Some(answer)) = (earlier, &state.basis) {
             // A firewall's 4xx would otherwise allow everything, so there the old rules are the stricter reading.
             let is_too_old = latest.outcome == Outcome::Unreachable && !self.clock.may_stand_in(answer);
-            if is_damaged || is_too_old || self.is_revoked(earlier, &earlier.response.details()) {
+            // Version 0.1.0 stored some firewalls' challenges as a site's own 4xx, without the header that marks them.
+            let may_be_same_challenge = latest.cause == Some(Cause::Challenge)
+                && earlier.outcome == Outcome::Absent
+                && !matches!(earlier.status, Some(404 | 410));
+            if is_damaged
+                || is_too_old
+                || may_be_same_challenge
+                || self.is_revoked(earlier, &earlier.response.details())
+            {
                 state.basis = None;
             }
         }
@@ -59,6 +68,10 @@ impl RecordCheck {
     fn is_revoked(&self, record: &FetchRecord, details: &Details) -> bool {
         if self.policy.forbidden_denies && record.outcome == Outcome::Absent && matches!(record.status, Some(401 | 403))
         {
+            return true;
+        }
+        // Version 0.1.0 took almost every 4xx to mean that there is no file.
+        if record.outcome == Outcome::Absent && record.status.is_some_and(|status| !may_mean_no_file(status)) {
             return true;
         }
         // Behind a proxy, the recorded address is the proxy's own, which is exempt from the guard.

@@ -5,7 +5,8 @@
 
 use std::io::{self, Read};
 
-use flate2::bufread::{GzDecoder, ZlibDecoder};
+use encoding_rs::Encoding;
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, TRANSFER_ENCODING};
 
 use super::headers;
@@ -29,7 +30,8 @@ pub(super) enum Coding {
     Deflate,
     Br,
     Zstd,
-    /// Named where the client does not undo it, as by a proxy that repeats the header.
+    /// Named where the client does not undo it, as by a proxy that repeats the header, or left over from an upload to S3.
+    #[strum(to_string = "chunked", serialize = "aws-chunked")]
     Chunked,
 }
 
@@ -41,8 +43,12 @@ impl Coding {
         if is_chunked(headers) {
             names.pop();
         }
-        // Servers put the last two here by mistake.
-        names.retain(|name| !["", "identity", "none", "utf-8"].contains(&name.as_str()));
+        // Servers put character sets and the codings of mail here by mistake.
+        let is_no_coding = |name: &str| {
+            ["", "identity", "none", "binary", "7bit", "8bit"].contains(&name)
+                || Encoding::for_label(name.as_bytes()).is_some()
+        };
+        names.retain(|name| !is_no_coding(name));
         if names.len() > MAX_CODINGS {
             return Err(Failure::new(Cause::Body, format!("the body has more than {MAX_CODINGS} codings")));
         }
@@ -92,7 +98,9 @@ impl Coding {
                     member.reset(rest);
                 }
             }
-            Self::Deflate => read_to_limit(ZlibDecoder::new(coded), plain, limit),
+            Self::Deflate if has_zlib_header(coded) => read_to_limit(ZlibDecoder::new(coded), plain, limit),
+            // Some servers leave out the wrapper (RFC 9110 8.4.1.2).
+            Self::Deflate => read_to_limit(DeflateDecoder::new(coded), plain, limit),
             // RFC 7932 9.1 forbids these bits. The library takes them to announce a window of up to 1 GiB.
             Self::Br if coded.first().is_some_and(|first| first & 0x7F == 0x11) => {
                 Err(io::Error::other("its window is too large"))
@@ -123,6 +131,11 @@ pub async fn decode_start(headers: &HeaderMap, mut start: Vec<u8>, limit: usize)
 
 fn read_to_limit(reader: impl Read, plain: &mut Vec<u8>, limit: usize) -> io::Result<()> {
     reader.take((limit + 1 - plain.len()) as u64).read_to_end(plain).map(drop)
+}
+
+/// RFC 1950 2.2.
+fn has_zlib_header(bytes: &[u8]) -> bool {
+    bytes.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0x0F == 8 && u16::from_be_bytes(header) % 31 == 0)
 }
 
 /// Whether `bytes` start with `magic`, or were cut inside it.

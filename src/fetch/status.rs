@@ -4,7 +4,7 @@ use reqwest::Response;
 use reqwest::header::{HeaderMap, SERVER};
 
 use super::{FetchGate, body, headers};
-use crate::model::attempt::{Failure, Reply};
+use crate::model::attempt::{Failure, Reply, may_mean_no_file};
 use crate::model::diagnosis::Diagnosis;
 use crate::model::record::Cause;
 
@@ -41,9 +41,7 @@ pub(super) async fn read_reply(
         }
         401 | 403 => Ok(Reply::Refused),
         404 | 410 => Ok(Reply::NotFound),
-        // The rest of IANA's 4xx, except 408, 421, 425, 426 and 429, which are about the connection or the moment.
-        // Firewalls and load balancers use the unassigned numbers.
-        400 | 402 | 405 | 406 | 409 | 411..=417 | 422..=424 | 428 | 431 | 451 => Ok(Reply::ClientError),
+        _ if may_mean_no_file(status) => Ok(Reply::ClientError),
         _ => Err(Failure::new(Cause::Status, observed())),
     }
 }

@@ -30,6 +30,12 @@ pub enum Reply {
     ClientError,
 }
 
+/// Whether a status may mean that there is no file: IANA's 4xx, but for those about a proxy, the connection or the moment
+/// (407, 408, 421, 425, 426 and 429). Firewalls and load balancers use the unassigned numbers.
+pub fn may_mean_no_file(status: u16) -> bool {
+    matches!(status, 400..=406 | 409..=417 | 422..=424 | 428 | 431 | 451)
+}
+
 /// Why a fetch gave no definite answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {

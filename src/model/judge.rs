@@ -6,7 +6,7 @@ use super::decision::{Decision, Reason, Unavailable, Verdict};
 use super::document::KnownFile;
 use super::file_state::SiteAnswer;
 use super::overrides::Overrides;
-use super::record::Outcome;
+use super::record::{Cause, Outcome};
 use super::resource::FileKind;
 use crate::base::time::{Moment, SECOND};
 use crate::formats::robots::{Agent, AgentRules, Robots, Rule};
@@ -251,10 +251,11 @@ fn without_answer(file: &KnownFile, now: Moment) -> Decision {
     let state = &file.state;
     let decision = match state.outcome {
         Outcome::Blocked => Decision::new(Verdict::Deny, Reason::BlockedAddress),
-        Outcome::Unreachable => {
+        // This is also a doubtful 4xx whose earlier file may no longer be used.
+        _ if state.failing_since.is_some() => {
             let wait = Some(state.expires_at - now).filter(|&wait| wait > 0).unwrap_or(SECOND);
             Decision {
-                cause: state.cause,
+                cause: state.cause.or(Some(Cause::Status)),
                 failing_since: state.failing_since,
                 last_failed_at: Some(state.at),
                 detail: state.diagnosis.map(|diagnosis| diagnosis.to_string()),

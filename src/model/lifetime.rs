@@ -57,12 +57,13 @@ impl LifetimePolicy {
         // These answers often come from a firewall, so they do not end a file that was served recently.
         let is_doubtful = (outcome == Outcome::Absent && !matches!(result, Ok(Reply::NotFound)))
             || evidence.details.diagnosis == Some(Diagnosis::WebPage);
-        let file_in_force = recent_file(before, at).filter(|_| is_doubtful);
-        let is_definite = result.is_ok() && file_in_force.is_none();
+        let is_upheld = |last: &LastAnswer| last.answer != SiteAnswer::Forbidden || self.forbidden_denies;
+        let rules_in_force = recent_rules(before, at).filter(|last| is_doubtful && is_upheld(last));
+        let is_definite = result.is_ok() && rules_in_force.is_none();
 
         let mut expires_at =
             at + if is_definite { self.lifetime(&evidence, at, jitter) } else { self.back_off(&evidence, before, at) };
-        if let Some(file) = file_in_force {
+        if let Some(file) = rules_in_force {
             // Once the file is too old, the same answer is believed.
             expires_at = expires_at.min(file.at + MAX_AGE);
         }
@@ -133,23 +134,21 @@ impl LifetimePolicy {
 /// Firewalls and maintenance modes answer every path with status 200 and a page, which parses as a file without rules.
 pub fn reject_web_page(attempt: &mut Attempt, held: &Document, before: Option<&FileState>, now: Moment) {
     let Ok(Reply::File { body, .. }) = &attempt.result else { return };
-    if recent_file(before, now).is_none() {
-        return;
-    }
+    let Some(last) = recent_rules(before, now) else { return };
     let content_type = attempt.evidence.details.headers.get("content-type").map_or("", String::as_str);
     let hides_file = match held {
         Document::Robots(robots) => robots.has_rules_or_terms() && web_page::replaces_robots_txt(body, content_type),
         Document::TdmRep(tdmrep) => !tdmrep.entries().is_empty() && web_page::starts_with_markup(body),
-        Document::None => false,
+        Document::None => last.answer == SiteAnswer::Forbidden && web_page::replaces_robots_txt(body, content_type),
     };
     if hides_file {
         attempt.result = Err(Failure::diagnosed(Diagnosis::WebPage, "it holds no record"));
     }
 }
 
-/// The last definite answer, if it is a file and young enough to be used.
-fn recent_file(state: Option<&FileState>, now: Moment) -> Option<LastAnswer> {
-    state?.basis.filter(|last| matches!(last.answer, SiteAnswer::File(_)) && now < last.at + MAX_AGE)
+/// The last definite answer, if it is a file or a ban, and young enough to be used.
+fn recent_rules(state: Option<&FileState>, now: Moment) -> Option<LastAnswer> {
+    state?.basis.filter(|last| last.answer != SiteAnswer::Absent && now < last.at + MAX_AGE)
 }
 
 fn add_result(details: &mut Details, result: &Result<Reply, Failure>, at: Moment) {

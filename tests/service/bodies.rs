@@ -117,3 +117,19 @@ async fn a_body_is_cut_after_decompression() {
         assert_eq!(service.get(&format!("/v1/fetches/{}/body", decision["fetch_id"]), &[]).await.bytes.len(), 2 << 20);
     }
 }
+
+#[tokio::test]
+async fn a_label_that_is_no_coding_and_deflate_without_its_wrapper_are_read() {
+    let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, RULES.as_bytes()).unwrap();
+    let raw = encoder.finish().unwrap();
+    let service = Service::start(&[]).await;
+    let coded = |body: &[u8], label| Site::new(Reply::ok(body).header("Content-Encoding", label));
+    for label in ["aws-chunked", "binary", "utf8", "ISO-8859-1"] {
+        assert_has!(service.check(&coded(RULES.as_bytes(), label).url("/cart")).await, {"reason": "rule"});
+    }
+    assert_has!(service.check(&coded(&raw, "deflate").url("/cart")).await, {"reason": "rule"});
+    for body in [&raw[..raw.len() - 4], RULES.as_bytes()] {
+        assert_has!(service.check(&coded(body, "deflate").url("/cart")).await, {"verdict": "defer", "cause": "body"});
+    }
+}

@@ -124,3 +124,54 @@ async fn times_are_counted_on_the_sites_clock_and_from_when_a_cache_got_the_file
         assert_eq!(hours_to_expiry(&service, reply).await, 3, "case {at}");
     }
 }
+
+#[tokio::test]
+async fn a_block_page_that_echoes_the_user_agent_ends_no_rules() {
+    let site = Site::new(RULES);
+    let service = Service::start(&[]).await;
+    service.check(&site.origin).await;
+    site.serve("<!doctype html><h1>Blocked</h1><pre>\nIP: 127.0.0.1\nUser-Agent: robotsd\nsitemap: /a\n</pre>");
+    service.refresh(&site.origin).await;
+    assert_has!(service.check(&site.url("/cart")).await, {"verdict": "deny", "stale": true});
+    service.refresh(&site.serve("<pre>\nUser-agent: *\nDisallow: /other\n</pre>").origin).await;
+    assert_has!(service.check(&site.url("/cart")).await, {"verdict": "allow", "stale": null});
+}
+
+#[tokio::test]
+async fn a_site_that_a_403_has_closed_is_opened_only_by_a_file_or_a_404() {
+    let site = Site::new(Reply::new(403, ""));
+    let service = Service::start(&[("forbidden", "deny")]).await;
+    service.check(&site.origin).await;
+    for reply in [Reply::new(405, ""), Reply::ok("<html>Prove that you are human")] {
+        service.refresh(&site.serve(reply).origin).await;
+        assert_has!(service.check(&site.origin).await, {"reason": "forbidden", "stale": true});
+    }
+    service.refresh(&site.serve(Reply::new(404, "")).origin).await;
+    assert_has!(service.check(&site.origin).await, {"verdict": "allow"});
+}
+
+#[tokio::test]
+async fn a_firewalls_answer_that_was_stored_as_no_file_allows_nothing() {
+    let site = Site::new(Reply::new(405, ""));
+    let mut service = Service::start(&[]).await;
+    service.check_all(&[site.url("/"), site.other_host(1, "/")]).await;
+    service.refresh(&site.serve(Reply::new(405, "").header("x-amzn-waf-action", "captcha")).origin).await;
+    assert_has!(service.check(&site.origin).await, {"verdict": "defer", "cause": "challenge"});
+
+    site.serve(Reply::new(464, ""));
+    service.database.execute("UPDATE fetches SET status = 464").await;
+    service.restart().await;
+    assert_has!(service.check(&site.other_host(1, "/")).await, {"verdict": "defer", "cause": "status"});
+}
+
+#[tokio::test]
+async fn a_site_whose_only_usable_answer_is_a_doubtful_4xx_is_unreachable_and_not_pending() {
+    let site = Site::new(RULES);
+    let mut service = Service::start(&[]).await;
+    service.check(&site.origin).await;
+    site.serve(Reply::new(403, ""));
+    service.database.execute("UPDATE bodies SET packed = sha256").await;
+    service.restart().await;
+    let decision = service.check(&site.origin).await;
+    assert!(decision["reason"] == "unreachable" && decision["failing_since"].is_string(), "{decision}");
+}
