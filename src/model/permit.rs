@@ -9,6 +9,7 @@ use crate::formats::url::Target;
 
 /// Whether a URL may have a permit once its turn comes.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost each refused URL an allocation")]
 pub enum Eligibility {
     Eligible(Box<PermitRequest>),
     /// A `deny` or a `defer`.
