@@ -1,6 +1,7 @@
 //! Opens connections to sites for requests that are not the service's own, by the same route and guard as fetches.
 
 use std::error::Error;
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,9 +18,11 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::ServerName;
 use rustls_platform_verifier::Verifier;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
+use super::failure::innermost;
 use super::{FetchConfig, GuardedResolver, request_failure};
 use crate::formats::url::Origin;
 use crate::model::attempt::Failure;
@@ -44,6 +47,29 @@ pub enum Route {
     UpstreamProxy {
         authorization: Option<HeaderValue>,
     },
+}
+
+pub struct DialFailure {
+    pub failure: Failure,
+    /// False if the cause may lie with this machine, its resolver or the upstream proxy.
+    pub is_site_at_fault: bool,
+}
+
+impl DialFailure {
+    /// For an error in talking to the site itself.
+    pub fn of(error: &(dyn Error + 'static)) -> Self {
+        let failure = request_failure(error, false);
+        let is_local = matches!(failure, Failure::Blocked(_) | Failure::Unreachable { cause: Cause::Dns, .. })
+            || innermost(error).downcast_ref::<io::Error>().is_some_and(is_local_error);
+        Self { failure, is_site_at_fault: !is_local }
+    }
+}
+
+/// Any error of the system that no peer can cause, such as a lack of file descriptors, ports or a network.
+fn is_local_error(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, HostUnreachable, TimedOut};
+    let from_peer = [BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, HostUnreachable, TimedOut];
+    error.raw_os_error().is_some() && !from_peer.contains(&error.kind())
 }
 
 pub struct Dialler {
@@ -98,17 +124,37 @@ impl Dialler {
     }
 
     /// A connection `for_upgrade` speaks HTTP/1.1, and to the site itself.
-    pub async fn dial(&self, origin: &Origin, for_upgrade: bool) -> Result<Dialled, Failure> {
-        match tokio::time::timeout(self.timeout, self.connect(origin, for_upgrade)).await {
-            Ok(result) => result.map_err(|error| request_failure(&*error, self.upstream_proxy.is_some())),
-            Err(_) => Err(Failure::new(Cause::Timeout, format!("no connection within {:?}", self.timeout))),
+    pub async fn dial(&self, origin: &Origin, for_upgrade: bool) -> Result<Dialled, DialFailure> {
+        let deadline = Instant::now() + self.timeout;
+        let mut dialled = self.before(deadline, self.connect(origin, for_upgrade)).await;
+        if let Err(failure) = &mut dialled
+            && self.upstream_proxy.is_some()
+        {
+            failure.is_site_at_fault = false;
+        }
+        if !is_secure(origin) {
+            return dialled;
+        }
+        self.before(deadline, self.start_tls(origin, dialled?.stream, for_upgrade)).await
+    }
+
+    async fn before(
+        &self,
+        deadline: Instant,
+        step: impl Future<Output = Result<Dialled, DialError>>,
+    ) -> Result<Dialled, DialFailure> {
+        match timeout_at(deadline, step).await {
+            Ok(result) => result.map_err(|error| DialFailure::of(&*error)),
+            Err(_) => {
+                let failure = Failure::new(Cause::Timeout, format!("no connection within {:?}", self.timeout));
+                Err(DialFailure { failure, is_site_at_fault: true })
+            }
         }
     }
 
     async fn connect(&self, origin: &Origin, for_upgrade: bool) -> Result<Dialled, DialError> {
         let uri: Uri = origin.as_str().parse()?;
         let host = Origin::host_of(origin.as_str());
-        let is_secure = uri.scheme_str() == Some("https");
         let stream: Box<dyn ByteStream> = match &self.upstream_proxy {
             None => {
                 self.resolver.check_literal(host)?;
@@ -121,15 +167,22 @@ impl Dialler {
             }
             Some(proxy) => {
                 self.resolver.check_for_proxy(host, GuardedResolver::PROXY_CHECK_WAIT).await?;
-                if !is_secure && !for_upgrade {
+                if !is_secure(origin) && !for_upgrade {
                     return proxy.connect().await;
                 }
                 proxy.tunnel(uri).await?
             }
         };
-        if !is_secure {
-            return Ok(Dialled { stream, route: Route::Http1 });
-        }
+        Ok(Dialled { stream, route: Route::Http1 })
+    }
+
+    async fn start_tls(
+        &self,
+        origin: &Origin,
+        stream: Box<dyn ByteStream>,
+        for_upgrade: bool,
+    ) -> Result<Dialled, DialError> {
+        let host = Origin::host_of(origin.as_str());
         let tls = if for_upgrade { &self.http1_only } else { &self.http2_or_http1 };
         let stream = tls.connect(ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?, stream).await?;
         let route = if stream.get_ref().1.alpn_protocol() == Some(b"h2") { Route::Http2 } else { Route::Http1 };
@@ -170,6 +223,10 @@ impl UpstreamProxy {
     }
 }
 
+fn is_secure(origin: &Origin) -> bool {
+    origin.as_str().starts_with("https:")
+}
+
 fn tuned<R>(mut connector: HttpConnector<R>, timeout: Duration) -> HttpConnector<R> {
     connector.enforce_http(false);
     connector.set_nodelay(true);
@@ -181,4 +238,18 @@ fn tuned<R>(mut connector: HttpConnector<R>, timeout: Duration) -> HttpConnector
 /// Only an address of this machine can be bound.
 fn is_of_this_machine(address: IpAddr) -> bool {
     UdpSocket::bind((address, 0)).is_ok()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_site_can_cause_is_its_fault() {
+        let is_sites = |code| DialFailure::of(&io::Error::from_raw_os_error(code)).is_site_at_fault;
+        assert_eq!([libc::ECONNREFUSED, libc::ECONNRESET, libc::ETIMEDOUT].map(is_sites), [true; 3]);
+        assert_eq!([libc::EMFILE, libc::ENFILE, libc::EADDRNOTAVAIL, libc::ENETUNREACH].map(is_sites), [false; 4]);
+        assert!(DialFailure::of(&Failure::new(Cause::NoSuchHost, "")).is_site_at_fault);
+        assert!(!DialFailure::of(&Failure::new(Cause::Dns, "")).is_site_at_fault);
+    }
 }

@@ -46,6 +46,7 @@ use crate::service::Service;
 use authority::Authority;
 use metrics::ProxyMetrics;
 use pool::SitePool;
+use purpose::PageSlots;
 pub use settings::ProxySettings;
 use subresources::Allowances;
 
@@ -93,6 +94,7 @@ struct Proxy {
     access: Arc<Access>,
     authority: Authority,
     sites: SitePool,
+    pages: PageSlots,
     allowances: Allowances,
     metrics: ProxyMetrics,
     /// Every connection and every unreleased permit holds a receiver, so the proxy is done when none is left.
@@ -147,6 +149,7 @@ impl ProxyListener {
             access,
             authority: self.authority,
             sites: SitePool::new(dialler, max_site_connections),
+            pages: PageSlots::default(),
             allowances: Allowances::default(),
             metrics: self.metrics,
             stage: watch::Sender::new(Stage::Serving),

@@ -21,7 +21,7 @@ use tokio_rustls::TlsAcceptor;
 use super::destination::TunnelTarget;
 use super::framing::HeadRecord;
 use super::refusal::Refusal;
-use super::stall::WriteTimeout;
+use super::stall::{SharedSocket, WriteTimeout};
 use super::visit::{self, ProxyResponse};
 use super::websocket::WebSocket;
 use super::{Proxy, Stage, identity};
@@ -36,6 +36,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 /// The client as its requests see it.
 pub struct ProxyClient {
     pub address: IpAddr,
+    pub socket: SharedSocket,
     pub tunnel: Option<Tunnel>,
     /// What the connection is to become once the current answer has been sent.
     next: Mutex<Option<Upgrade>>,
@@ -53,8 +54,8 @@ pub enum Upgrade {
 }
 
 impl ProxyClient {
-    fn new(address: IpAddr, tunnel: Option<Tunnel>) -> Self {
-        Self { address, tunnel, next: Mutex::default() }
+    fn new(address: IpAddr, socket: SharedSocket, tunnel: Option<Tunnel>) -> Self {
+        Self { address, socket, tunnel, next: Mutex::default() }
     }
 
     pub fn upgrade_to(&self, upgrade: Upgrade) {
@@ -65,10 +66,11 @@ impl ProxyClient {
 pub async fn serve(proxy: &Arc<Proxy>, stream: TcpStream, address: IpAddr) {
     let _ = stream.set_nodelay(true);
     let stream = WriteTimeout::new(stream, proxy.config.timeout);
-    let mut next = serve_http(proxy, stream, ProxyClient::new(address, None)).await;
+    let socket = stream.socket.clone();
+    let mut next = serve_http(proxy, stream, ProxyClient::new(address, socket.clone(), None)).await;
     if let Some(Upgrade::Tunnel(tunnel, upgrade)) = next {
         // Boxed, so that plain connections do not carry the state of TLS.
-        next = Box::pin(serve_tunnel(proxy, address, tunnel, upgrade)).await;
+        next = Box::pin(serve_tunnel(proxy, address, socket, tunnel, upgrade)).await;
     }
     if let Some(Upgrade::WebSocket(socket)) = next {
         tokio::select! {
@@ -79,7 +81,13 @@ pub async fn serve(proxy: &Arc<Proxy>, stream: TcpStream, address: IpAddr) {
 }
 
 /// A tunnel holds TLS or plain HTTP: Node uses CONNECT for `http://` too, and browsers for `ws://`.
-async fn serve_tunnel(proxy: &Arc<Proxy>, address: IpAddr, mut tunnel: Tunnel, upgrade: OnUpgrade) -> Option<Upgrade> {
+async fn serve_tunnel(
+    proxy: &Arc<Proxy>,
+    address: IpAddr,
+    socket: SharedSocket,
+    mut tunnel: Tunnel,
+    upgrade: OnUpgrade,
+) -> Option<Upgrade> {
     // Only the first byte is buffered; longer reads pass the buffer by.
     let mut stream = BufReader::with_capacity(1, TokioIo::new(upgrade.await.ok()?));
     let first_byte = tokio::select! {
@@ -87,7 +95,7 @@ async fn serve_tunnel(proxy: &Arc<Proxy>, address: IpAddr, mut tunnel: Tunnel, u
         () = proxy.reached(Stage::Draining) => return None,
     };
     if first_byte != TLS_HANDSHAKE {
-        return serve_http(proxy, stream, ProxyClient::new(address, Some(tunnel))).await;
+        return serve_http(proxy, stream, ProxyClient::new(address, socket, Some(tunnel))).await;
     }
     tunnel.target.set_secure();
     let config = proxy.authority.tls_config(tunnel.target.host());
@@ -96,7 +104,7 @@ async fn serve_tunnel(proxy: &Arc<Proxy>, address: IpAddr, mut tunnel: Tunnel, u
         proxy.metrics.failed_handshakes.inc();
         return None;
     };
-    serve_http(proxy, stream, ProxyClient::new(address, Some(tunnel))).await
+    serve_http(proxy, stream, ProxyClient::new(address, socket, Some(tunnel))).await
 }
 
 /// Answers requests until the connection ends or is upgraded.

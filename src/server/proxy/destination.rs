@@ -45,7 +45,7 @@ impl TunnelTarget {
     }
 }
 
-/// A URL with its origin in our one spelling, and a path that a site can read in only one way.
+/// A URL with its origin in our one spelling, and a path without dot segments.
 pub struct Destination {
     pub origin: Origin,
     pub port: u16,
@@ -83,8 +83,8 @@ impl Destination {
         }
         let url = Url::parse(url).map_err(UrlError::from)?;
         let origin = Origin::of(&url)?;
-        if hides_parent_segment(url.path()) {
-            return Err(Refusal::bad_request("the path hides a .. segment, which sites read in different ways"));
+        if hides_dot_segment(url.path()) {
+            return Err(Refusal::bad_request("the path hides a . or .. segment, which sites read in different ways"));
         }
         let path = path_as_sent(&url, raw_path);
         Ok(Self { url: format!("{origin}{path}"), origin, port: url.port_or_known_default().unwrap_or_default() })
@@ -99,13 +99,52 @@ impl Destination {
     pub fn path(&self) -> &str {
         &self.url[self.origin.as_str().len()..]
     }
+
+    /// The other URLs that a site may take this one for. Servers differ in which of these steps they take, and in
+    /// whether they drop parameters before or after decoding, so every combination counts.
+    pub fn folded_urls(&self) -> Vec<String> {
+        let (path, query) = self.path().split_at(self.path().find('?').unwrap_or(self.path().len()));
+        if !path.contains(['%', ';']) && !path.contains("//") {
+            return Vec::new();
+        }
+        let mut paths = vec![path.to_owned()];
+        for step in [drop_parameters, decode_slashes, decode_backslashes, drop_parameters, merge_slashes] {
+            for index in 0..paths.len() {
+                let folded = step(&paths[index]);
+                if !paths.contains(&folded) {
+                    paths.push(folded);
+                }
+            }
+        }
+        paths[1..].iter().map(|path| format!("{}{path}{query}", self.origin)).collect()
+    }
 }
 
-/// Finds `..%2F`, `..%5C` and `..;`. A URL keeps them, but nginx, IIS and Tomcat go up a folder, to a path not judged.
-fn hides_parent_segment(path: &str) -> bool {
+fn drop_parameters(path: &str) -> String {
+    let names = path.split('/').map(|segment| segment.split_once(';').map_or(segment, |(name, _)| name));
+    names.collect::<Vec<&str>>().join("/")
+}
+
+fn decode_slashes(path: &str) -> String {
+    path.replace("%2F", "/").replace("%2f", "/")
+}
+
+fn decode_backslashes(path: &str) -> String {
+    path.replace("%5C", "/").replace("%5c", "/")
+}
+
+fn merge_slashes(path: &str) -> String {
+    let mut characters: Vec<char> = path.chars().collect();
+    characters.dedup_by(|next, previous| *next == '/' && *previous == '/');
+    characters.into_iter().collect()
+}
+
+/// Finds `.` and `..` beside `%2F`, `%5C` or `;`. A URL keeps them, but nginx, IIS and Tomcat resolve them, to a path
+/// not judged.
+fn hides_dot_segment(path: &str) -> bool {
     let decoded = decode_binary(path.as_bytes());
     let mut segments = decoded.split(|byte| matches!(byte, b'/' | b'\\'));
-    segments.any(|segment| segment == b".." || segment.starts_with(b"..;"))
+    segments.any(|segment| matches!(segment, b"." | b".." | [b'.', b';', ..] | [b'.', b'.', b';', ..]))
 }
 
 #[cfg(test)]
@@ -134,6 +173,13 @@ mod tests {
         for target in ["/a", "*", "example.com:80", "ftp://example.com/", "http://a/b/..%2fc", "http://a/b/..;/c"] {
             assert_eq!(sent(target), None, "{target}");
         }
+    }
+
+    #[test]
+    fn only_the_path_is_folded_and_in_every_combination() {
+        let folded = |url| Destination::parse(url, "").ok().unwrap().folded_urls();
+        assert!(folded("http://a/b%20c/?d=//;%2F").is_empty());
+        assert_eq!(folded("http://a//b;c?d=//"), ["http://a//b?d=//", "http://a/b;c?d=//", "http://a/b?d=//"]);
     }
 
     proptest! {

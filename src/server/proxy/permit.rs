@@ -8,11 +8,12 @@ use hyper::header::RETRY_AFTER;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::destination::Destination;
 use super::identity::Identity;
 use super::refusal::Refusal;
 use super::{Proxy, Stage, metrics};
 use crate::base::time::{Millis, SECOND};
-use crate::model::decision::{Decision, Reason};
+use crate::model::decision::{Decision, Reason, Verdict};
 use crate::model::pace::{MAX_LEASE, Release, SiteResponse};
 use crate::model::permit::PermitAnswer;
 use crate::service::PermitOptions;
@@ -34,11 +35,16 @@ pub struct HeldPermit {
 
 impl HeldPermit {
     /// Holds a deferred request for as long as waiting can help.
-    pub async fn take(proxy: &Arc<Proxy>, identity: &Identity, url: &str, subresource: bool) -> Result<Self, Refusal> {
+    pub async fn take(
+        proxy: &Arc<Proxy>,
+        identity: &Identity,
+        destination: &Destination,
+        subresource: bool,
+    ) -> Result<Self, Refusal> {
         let _counted = metrics::count_in(&proxy.metrics.waiting);
         let answer = tokio::select! {
             biased;
-            answer = wait_for_answer(proxy, identity, url, subresource) => answer,
+            answer = wait_for_answer(proxy, identity, destination, subresource) => answer,
             () = proxy.reached(Stage::Draining) => return Err(Refusal::Stopping),
         };
         match answer {
@@ -47,7 +53,7 @@ impl HeldPermit {
                 tokio::spawn(keep_then_release(proxy, grant.permit, identity.key.clone(), ended));
                 Ok(Self { response: SiteResponse::default(), to_keeper: Some(to_keeper) })
             }
-            PermitAnswer::Refused(decision) => Err(Refusal::decided(&identity.caller, url, decision)),
+            PermitAnswer::Refused(decision) => Err(Refusal::decided(&identity.caller, &destination.url, decision)),
         }
     }
 
@@ -67,21 +73,15 @@ impl HeldPermit {
     }
 }
 
-async fn wait_for_answer(proxy: &Proxy, identity: &Identity, url: &str, subresource: bool) -> PermitAnswer {
+async fn wait_for_answer(
+    proxy: &Proxy,
+    identity: &Identity,
+    destination: &Destination,
+    subresource: bool,
+) -> PermitAnswer {
     let deadline = Instant::now() + proxy.config.wait;
     let time_left = || deadline.saturating_duration_since(Instant::now());
-    let ask = |wait: Duration| {
-        let key = identity.key.clone();
-        let options = PermitOptions {
-            lease: LEASE,
-            file_wait: Some(wait),
-            turn_wait: wait,
-            key,
-            subresource,
-            with_signatures: false,
-        };
-        proxy.service.take_permit(&identity.caller, url, options)
-    };
+    let ask = |wait: Duration| ask_service(proxy, identity, destination, subresource, wait);
     loop {
         // The service waits for the file and then for the turn, which together could take twice as long.
         let Ok(answer) = timeout_at(deadline + ANSWER_MARGIN, ask(time_left())).await else {
@@ -93,6 +93,33 @@ async fn wait_for_answer(proxy: &Proxy, identity: &Identity, url: &str, subresou
             _ => return answer,
         }
     }
+}
+
+/// A URL gets its permit only if every URL that the site may fold it to is allowed too.
+async fn ask_service(
+    proxy: &Proxy,
+    identity: &Identity,
+    destination: &Destination,
+    subresource: bool,
+    wait: Duration,
+) -> PermitAnswer {
+    let folded_urls = destination.folded_urls();
+    if !folded_urls.is_empty() {
+        let decisions = Box::pin(proxy.service.check_all(&identity.caller, &folded_urls, Some(wait))).await;
+        if let Some(refusal) = decisions.into_iter().find(|decision| decision.verdict != Verdict::Allow) {
+            return PermitAnswer::Refused(refusal);
+        }
+    }
+    let key = identity.key.clone();
+    let options = PermitOptions {
+        lease: LEASE,
+        file_wait: Some(wait),
+        turn_wait: wait,
+        key,
+        subresource,
+        with_signatures: false,
+    };
+    proxy.service.take_permit(&identity.caller, &destination.url, options).await
 }
 
 /// The service has itself waited for the host's turn, so `paced` is final.

@@ -17,9 +17,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
-use crate::fetch::{Dialled, Dialler, Route, request_failure};
+use crate::fetch::{DialFailure, Dialled, Dialler, Route};
 use crate::formats::url::Origin;
-use crate::model::attempt::Failure;
 
 const MAX_IDLE: usize = 1024;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(30);
@@ -79,9 +78,14 @@ impl SitePool {
         idle.remove(index).map(|idle| idle.connection)
     }
 
-    pub async fn dial(&self, origin: &Origin, for_upgrade: bool, slot: SocketSlot) -> Result<SiteConnection, Failure> {
+    pub async fn dial(
+        &self,
+        origin: &Origin,
+        for_upgrade: bool,
+        slot: SocketSlot,
+    ) -> Result<SiteConnection, DialFailure> {
         let dialled = self.dialler.dial(origin, for_upgrade).await?;
-        SiteConnection::open(origin.clone(), dialled, slot).await.map_err(|error| request_failure(&error, false))
+        SiteConnection::open(origin.clone(), dialled, slot).await.map_err(|error| DialFailure::of(&error))
     }
 
     /// Takes a connection whose answer has been read to its end. A full pool closes its oldest.

@@ -11,6 +11,7 @@ use hyper::Version;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use hyper::http::response::Parts;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::permit::HeldPermit;
 use super::pool::SiteConnection;
@@ -28,6 +29,18 @@ pub struct SiteBody {
     stall: StallTimer,
     /// Both are given up as soon as the site has sent all. Dropping them earlier closes the connection.
     in_use: Option<(SiteConnection, HeldPermit)>,
+}
+
+/// Bytes that hold a slot for as long as they exist, in hyper's write queue too.
+struct CountedBytes {
+    bytes: Bytes,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for CountedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 impl SiteBody {
@@ -61,8 +74,15 @@ impl SiteBody {
         {
             start.extend_from_slice(&frame?.into_data().unwrap_or_default());
         }
+        start.shrink_to_fit();
         self.start = start.into();
         Ok(self.start.clone())
+    }
+
+    /// Holds `slot` until what was read ahead has been written to the client, or dropped.
+    pub fn hold_until_sent(&mut self, slot: OwnedSemaphorePermit) {
+        let bytes = std::mem::take(&mut self.start);
+        self.start = Bytes::from_owner(CountedBytes { bytes, _slot: slot });
     }
 
     fn finish(&mut self) {

@@ -1,13 +1,24 @@
-//! Notices a peer that has stopped making progress.
+//! Notices a peer that has stopped making progress, or has left.
 
 use std::io::{self, IoSlice};
+use std::net::Shutdown;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{Sleep, sleep};
+
+/// Both are ready once the peer has closed. The first is not ready for unread bytes, so Linux needs no polling.
+#[cfg(target_os = "linux")]
+const CLOSE_INTEREST: Interest = Interest::PRIORITY;
+#[cfg(not(target_os = "linux"))]
+const CLOSE_INTEREST: Interest = Interest::READABLE;
+const CLOSE_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs only while an operation is pending, and starts over whenever it is ready.
 pub struct StallTimer {
@@ -31,21 +42,50 @@ impl StallTimer {
     }
 }
 
+/// The part of a client's socket that its requests can watch while hyper reads from it.
+#[derive(Clone)]
+pub struct SharedSocket(Arc<OwnedWriteHalf>);
+
+impl SharedSocket {
+    /// Ends when the peer has closed its side. hyper does not see that behind bytes that it has not read.
+    pub async fn closed(&self) {
+        while self.stream().ready(CLOSE_INTEREST).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            sleep(CLOSE_POLL_INTERVAL).await;
+        }
+    }
+
+    fn stream(&self) -> &TcpStream {
+        OwnedWriteHalf::as_ref(&self.0)
+    }
+
+    fn poll_write(&self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.stream().poll_write_ready(cx))?;
+            match self.stream().try_write_vectored(slices) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return Poll::Ready(written),
+            }
+        }
+    }
+}
+
 /// A socket whose writes fail once the peer has stopped reading. hyper has no such limit.
 pub struct WriteTimeout {
-    stream: TcpStream,
+    reader: OwnedReadHalf,
+    pub socket: SharedSocket,
     stall: StallTimer,
 }
 
 impl WriteTimeout {
     pub fn new(stream: TcpStream, limit: Duration) -> Self {
-        Self { stream, stall: StallTimer::new(limit) }
+        let (reader, writer) = stream.into_split();
+        Self { reader, socket: SharedSocket(Arc::new(writer)), stall: StallTimer::new(limit) }
     }
 }
 
 impl AsyncRead for WriteTimeout {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        Pin::new(&mut self.reader).poll_read(cx, buffer)
     }
 }
 
@@ -59,7 +99,7 @@ impl AsyncWrite for WriteTimeout {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices)?;
+        let written = self.socket.poll_write(cx, slices)?;
         self.stall.check(cx, written)
     }
 
@@ -67,11 +107,11 @@ impl AsyncWrite for WriteTimeout {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(SockRef::from(self.socket.stream()).shutdown(Shutdown::Write))
     }
 }

@@ -23,6 +23,7 @@ use super::site_body::SiteBody;
 use super::subresources::{self, BrowserKey};
 use super::websocket::WebSocket;
 use super::{Proxy, headers, purpose};
+use crate::fetch::{DialFailure, Route};
 use crate::formats::url::Origin;
 use crate::model::attempt::Failure;
 use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
@@ -33,6 +34,7 @@ pub type ProxyResponse = Response<Either<Full<Bytes>, SiteBody>>;
 
 struct Visit<'a> {
     proxy: &'a Arc<Proxy>,
+    client: &'a ProxyClient,
     identity: Identity,
     request: SiteRequest,
     /// Whether it counts as part of a page that the client has just loaded.
@@ -84,14 +86,14 @@ async fn visit(
     let browser = BrowserKey { address: client.address, agent, key: identity.key.clone() };
     let is_page = !subresources::is_subresource(&head.headers);
     let is_subresource = !is_page && proxy.allowances.spend(&browser, Instant::now());
-    let visit = Visit { proxy, identity, request: SiteRequest { head, destination }, is_subresource };
+    let visit = Visit { proxy, client, identity, request: SiteRequest { head, destination }, is_subresource };
 
     let answer = visit.exchange(body).await?;
     if is_page && proxy.config.subresources {
         proxy.allowances.grant(browser, Instant::now());
     }
     let response = match answer.response.status() {
-        StatusCode::SWITCHING_PROTOCOLS => visit.open_websocket(answer, client, client_upgrade).await?,
+        StatusCode::SWITCHING_PROTOCOLS => visit.open_websocket(answer, client_upgrade).await?,
         _ => visit.pass_on(answer).await?,
     };
     proxy.metrics.count(RequestOutcome::Forwarded);
@@ -106,13 +108,13 @@ impl Visit<'_> {
     /// A site may close an idle connection just as a request is sent on it. So only a request that is safe to repeat
     /// uses one (RFC 9110 9.2.2). It is repeated under a new permit, since the site may have seen it.
     async fn exchange(&self, body: &mut Option<Incoming>) -> Result<SiteAnswer, Refusal> {
-        let Destination { origin, url, .. } = &self.request.destination;
+        let origin = &self.request.destination.origin;
         let limit = self.proxy.config.timeout;
         let has_body = body.is_some();
         let is_repeatable = self.request.head.method.is_idempotent() && !has_body && !self.request.opens_websocket();
         let mut may_reuse = is_repeatable;
         loop {
-            let mut permit = HeldPermit::take(self.proxy, &self.identity, url, self.is_subresource).await?;
+            let mut permit = self.take_permit().await?;
             let idle = if may_reuse { self.proxy.sites.take_idle(origin) } else { None };
             let is_reused = idle.is_some();
             let mut connection = match idle {
@@ -130,13 +132,23 @@ impl Visit<'_> {
                     may_reuse = false;
                 }
                 Err(SendError::Site(error)) => {
-                    // A client that stalls its upload must not get the host paused for everyone.
-                    if !has_body {
+                    // A client that stalls its upload must not get the host paused for everyone, nor must an
+                    // upstream proxy that breaks off.
+                    if !has_body && !matches!(connection.route, Route::UpstreamProxy { .. }) {
                         permit.note_failure();
                     }
                     return Err(Refusal::Site(error));
                 }
             }
+        }
+    }
+
+    /// A client that leaves gives up its place in the queue.
+    async fn take_permit(&self) -> Result<HeldPermit, Refusal> {
+        tokio::select! {
+            biased;
+            () = self.client.socket.closed() => Err(Refusal::bad_request("the client closed its connection before its turn")),
+            permit = HeldPermit::take(self.proxy, &self.identity, &self.request.destination, self.is_subresource) => permit,
         }
     }
 
@@ -155,9 +167,11 @@ impl Visit<'_> {
         let slot = self.proxy.sites.free_slot().ok_or_else(|| refuse(Unavailable::Overloaded.into()))?;
         match self.proxy.sites.dial(origin, self.request.opens_websocket(), slot).await {
             Ok(connection) => Ok(connection),
-            Err(Failure::Blocked(_)) => Err(refuse(blocked_address())),
-            Err(failure) => {
-                permit.note_failure();
+            Err(DialFailure { failure: Failure::Blocked(_), .. }) => Err(refuse(blocked_address())),
+            Err(DialFailure { failure, is_site_at_fault }) => {
+                if is_site_at_fault {
+                    permit.note_failure();
+                }
                 Err(Refusal::Site(SiteError::of_dial(&failure)))
             }
         }
@@ -177,7 +191,7 @@ impl Visit<'_> {
         let mut body = SiteBody::new(self.proxy.clone(), &head, body, connection, permit);
         if let Some(purpose) = self.identity.caller.purpose {
             let url = &self.request.destination.url;
-            let check = purpose::check(&self.proxy.service, &self.identity.caller, purpose, url, &head, &mut body);
+            let check = purpose::check(self.proxy, &self.identity.caller, purpose, url, &head, &mut body);
             Box::pin(check).await?;
         }
         head.version = Version::HTTP_11;
@@ -189,7 +203,6 @@ impl Visit<'_> {
     async fn open_websocket(
         &self,
         mut answer: SiteAnswer,
-        client: &ProxyClient,
         client_upgrade: Option<OnUpgrade>,
     ) -> Result<ProxyResponse, Refusal> {
         let is_agreed = self.request.opens_websocket() && headers::names_websocket(answer.response.headers());
@@ -198,7 +211,7 @@ impl Visit<'_> {
         };
         let site = hyper::upgrade::on(&mut answer.response).await;
         let site = site.map_err(|error| Refusal::site(SiteErrorKind::ConnectionTerminated, error))?;
-        client.upgrade_to(Upgrade::WebSocket(WebSocket {
+        self.client.upgrade_to(Upgrade::WebSocket(WebSocket {
             client: client_upgrade,
             site,
             _connection: answer.connection,

@@ -1,8 +1,10 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{echo, get_with, refusal, visited_paths, visits};
 use crate::assert_has;
-use crate::support::{Database, Flow, HttpSite, Protocol, Proxy, Relay, Reply, Site, eventually, read_head};
+use crate::support::{Answer, Database, Flow, HttpSite, Protocol, Proxy, Relay, Reply, Site, eventually, read_head};
 
 const OPEN_ENDED: &str = "HTTP/1.1 200 OK\r\n\r\n";
 
@@ -26,6 +28,58 @@ async fn a_client_that_leaves_frees_its_permit_or_never_gets_one() {
         assert_eq!(proxy.get(&site.url("/after")).await.status, 404);
     }
     assert_eq!(visited_paths(&site), ["/silent", "/after", "/endless", "/after"]);
+}
+
+#[tokio::test]
+async fn a_client_that_leaves_behind_an_unread_body_leaves_the_queue() {
+    let (proxy, site) = (Proxy::start(&[("proxy_timeout", "1h"), ("proxy_wait", "5m")]).await, Site::new(""));
+    site.serve_at("/silent", Reply::ok("").after(600_000));
+    let holder = proxy.send(&get_with(&site.url("/silent"), "")).await;
+    eventually("the request arrives", async || visits(&site).len() == 1).await;
+    let head = get_with(&site.url("/never"), "Content-Length: 40000\r\n").replacen("GET", "POST", 1);
+    for mut waiter in [proxy.send("").await, proxy.tunnel(&site.origin).await] {
+        waiter.write_all(format!("{head}{}", "x".repeat(40_000)).as_bytes()).await.unwrap();
+        eventually("it waits", async || proxy.service.metric("proxy_waiting").await == 1).await;
+        drop(waiter);
+        eventually("it has left", async || proxy.service.metric("proxy_waiting").await == 0).await;
+    }
+    drop(holder);
+    assert_eq!(proxy.get(&site.url("/after")).await.status, 404);
+    assert_eq!(visited_paths(&site), ["/silent", "/after"]);
+}
+
+#[tokio::test]
+async fn an_upstream_proxy_that_is_down_pauses_no_site() {
+    let mut upstream = Proxy::start(&[]).await;
+    let proxy = Proxy::start(&[("proxy", &format!("http://Outer:x@{}", upstream.address))]).await;
+    let site = Site::new("");
+    proxy.service.check_all(&[site.url("/")]).await;
+    upstream.service.signal("TERM");
+    upstream.service.exit().await;
+    let pace = async || proxy.service.get("/v1/pace", &[("host", &site.host)]).await.json();
+    for _ in 0..4 {
+        refusal(&proxy.get(&site.url("/")).await, 502, "connection_refused");
+        eventually("the release", async || pace().await["holder"].is_null()).await;
+        assert!(pace().await["paused_until"].is_null());
+    }
+}
+
+#[tokio::test]
+async fn large_pages_that_clients_do_not_read_are_bounded_and_hold_up_no_small_one() {
+    let (proxy, site) = (Proxy::start(&[("proxy_timeout", "1h"), ("proxy_wait", "3s")]).await, Site::new(""));
+    site.serve_at("/large", Reply::ok("x".repeat(1 << 20))).serve_at("/small", "<p>text");
+    let credentials = format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode("OwlBot+search:x"));
+    let mut idle_clients = Vec::new();
+    for _ in 0..64 {
+        let mut client = proxy.send(&get_with(&site.url("/large"), &credentials)).await;
+        assert!(read_head(&mut client).await.starts_with("HTTP/1.1 200"));
+        idle_clients.push(client);
+    }
+    let get = async |path: &str| Answer::to(proxy.client("OwlBot+search:x").get(site.url(path))).await;
+    assert_has!(refusal(&get("/large").await, 503, ""), {"reason": "overloaded"});
+    assert_eq!(get("/small").await.text(), "<p>text");
+    idle_clients.pop();
+    assert_eq!(get("/large").await.bytes.len(), 1 << 20);
 }
 
 #[tokio::test]

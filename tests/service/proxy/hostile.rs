@@ -8,15 +8,18 @@ use crate::support::{HttpSite, Protocol, Proxy, RULES, Site, read_head};
 async fn no_spelling_reaches_a_disallowed_path() {
     let (proxy, site) = (Proxy::start(&[]).await, Site::new(RULES));
     let denied = ["/%63art", "/a/../cart", "/a/%2e%2E/cart", "/./cart", "/a\\..\\cart", "/cart#/../a", "/cart?/../a"];
-    let ambiguous = ["/a/..%2Fcart", "/a/%2e%2e%5ccart", "/a/..;/cart"];
-    for (paths, status) in [(&denied[..], 403), (&ambiguous[..], 400)] {
+    let folded = ["//cart/x", "/%2Fcart/x", "/%5ccart", "/;a/cart", "/;a%2Fb/cart", "/;a%2Fcart"];
+    let ambiguous = ["/.%2Fcart/x", "/%2e%2fcart/x", "/.;/cart/x", "/a/..%2Fcart", "/a/%2e%2e%5ccart", "/a/..;/cart"];
+    for (paths, status) in [(&denied[..], 403), (&folded[..], 403), (&ambiguous[..], 400)] {
         for path in paths {
             let head = read_head(&mut proxy.send(&get_with(&site.url(path), "")).await).await;
             assert!(head.starts_with(&format!("HTTP/1.1 {status}")), "{path}: {head}");
         }
     }
-    read_head(&mut proxy.send(&get_with(&site.url("/cart/../open"), "")).await).await;
-    assert_eq!(visited_paths(&site), ["/open"]);
+    for path in ["/cart/../open", "//open//cart", "/a%2Fcart;b/.c"] {
+        read_head(&mut proxy.send(&get_with(&site.url(path), "")).await).await;
+    }
+    assert_eq!(visited_paths(&site), ["/open", "//open//cart", "/a%2Fcart;b/.c"]);
 }
 
 #[tokio::test]
