@@ -41,7 +41,7 @@ fn max_queued(priority: Priority) -> usize {
 }
 
 pub(super) struct FetchLimiter {
-    queue: Mutex<Queue>,
+    queue: Mutex<FetchQueue>,
     slots_per_domain: usize,
     in_flight: Slots,
     starting: Slots,
@@ -49,7 +49,7 @@ pub(super) struct FetchLimiter {
 }
 
 #[derive(Default)]
-struct Queue {
+struct FetchQueue {
     lengths: HashMap<Priority, usize>,
     domains: HashMap<Arc<str>, DomainQueue>,
 }
@@ -138,7 +138,7 @@ impl FetchLimiter {
         QueueSlot { limiter: self, priority, domain, domain_slots: own.slots.clone() }
     }
 
-    fn queue(&self) -> MutexGuard<'_, Queue> {
+    fn queue(&self) -> MutexGuard<'_, FetchQueue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -76,9 +76,9 @@ pub struct Override {
     pub ended_by: Option<String>,
 }
 
-/// What an override says, apart from why, when and by whom it was made. Two with equal terms have the same effect.
+/// What an override says, apart from why, when and by whom it was made. Two with one identity have the same effect.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Terms<'a> {
+pub struct OverrideIdentity<'a> {
     host: &'a str,
     subdomains: bool,
     path: Option<&'a str>,
@@ -92,8 +92,8 @@ pub struct Terms<'a> {
 }
 
 impl Override {
-    pub fn terms(&self) -> Terms<'_> {
-        Terms {
+    pub fn identity(&self) -> OverrideIdentity<'_> {
+        OverrideIdentity {
             host: &self.host,
             subdomains: self.subdomains,
             path: self.path.as_deref(),

@@ -38,15 +38,15 @@ async fn add(tx: &mut Tx, wanted: Vec<Override>, clock: Clock) -> sqlx::Result<A
     existing.sort_unstable_by_key(|one| one.id);
 
     // Places count through `existing` and then `new`.
-    let mut place_of_terms = HashMap::default();
+    let mut place_of_identity = HashMap::default();
     for (place, one) in existing.iter().enumerate() {
-        place_of_terms.entry(one.terms()).or_insert(place);
+        place_of_identity.entry(one.identity()).or_insert(place);
     }
     let mut new = Vec::new();
     let mut places = Vec::with_capacity(wanted.len());
     for one in &wanted {
         let next_place = existing.len() + new.len();
-        let place = *place_of_terms.entry(one.terms()).or_insert(next_place);
+        let place = *place_of_identity.entry(one.identity()).or_insert(next_place);
         if place == next_place {
             new.push(one.clone());
         }

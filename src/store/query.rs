@@ -21,13 +21,13 @@ enum Value {
     Bytes(Vec<u8>),
 }
 
-enum Column {
+enum BatchColumn {
     Int(Vec<Option<i64>>),
     Text(Vec<Option<String>>),
     Bytes(Vec<Option<Vec<u8>>>),
 }
 
-impl Column {
+impl BatchColumn {
     fn len(&self) -> usize {
         match self {
             Self::Int(values) => values.len(),
@@ -54,7 +54,7 @@ macro_rules! add_values {
 /// One cell of a batch as SQLite receives it, inside JSON.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Cell<'a> {
+enum JsonCell<'a> {
     Int(Option<i64>),
     Text(Option<&'a str>),
     /// Where its bytes start, from 1, in the one parameter that holds those of all cells; and their length.
@@ -65,7 +65,7 @@ enum Cell<'a> {
 pub(super) struct Query {
     text: String,
     values: Vec<Value>,
-    columns: Vec<(&'static str, Column)>,
+    columns: Vec<(&'static str, BatchColumn)>,
 }
 
 impl Query {
@@ -92,19 +92,19 @@ impl Query {
     }
 
     pub fn ints<T: Into<Option<i64>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
-        self.column(name, Column::Int(values.into_iter().map(Into::into).collect()))
+        self.column(name, BatchColumn::Int(values.into_iter().map(Into::into).collect()))
     }
 
     pub fn texts<'a, T: Into<Option<&'a str>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
-        self.column(name, Column::Text(values.into_iter().map(|value| value.into().map(str::to_owned)).collect()))
+        self.column(name, BatchColumn::Text(values.into_iter().map(|value| value.into().map(str::to_owned)).collect()))
     }
 
     pub fn blobs<T: Into<Option<Vec<u8>>>>(self, name: &'static str, values: impl IntoIterator<Item = T>) -> Self {
-        self.column(name, Column::Bytes(values.into_iter().map(Into::into).collect()))
+        self.column(name, BatchColumn::Bytes(values.into_iter().map(Into::into).collect()))
     }
 
     /// Adds a column to `{batch}`.
-    fn column(mut self, name: &'static str, column: Column) -> Self {
+    fn column(mut self, name: &'static str, column: BatchColumn) -> Self {
         self.columns.push((name, column));
         self
     }
@@ -115,7 +115,7 @@ impl Query {
 
     /// The text with each `{among NAME}` replaced by what `test` makes of the column's place and name.
     fn with_key_tests(&self, test: impl Fn(usize, &str) -> String) -> String {
-        let replace = |text: String, (at, (name, _)): (usize, &(&str, Column))| match text.contains("{among ") {
+        let replace = |text: String, (at, (name, _)): (usize, &(&str, BatchColumn))| match text.contains("{among ") {
             true => text.replace(&format!("{{among {name}}}"), &test(at, name)),
             false => text,
         };
@@ -126,7 +126,9 @@ impl Query {
         let mut arguments = SqliteArguments::default();
         let (rows, bytes) = (self.values.len() + 1, self.values.len() + 2);
         let selected = self.columns.iter().enumerate().map(|(at, (name, column))| match column {
-            Column::Bytes(_) => format!("substr(${bytes}, value ->> '$[{at}][0]', value ->> '$[{at}][1]') AS {name}"),
+            BatchColumn::Bytes(_) => {
+                format!("substr(${bytes}, value ->> '$[{at}][0]', value ->> '$[{at}][1]') AS {name}")
+            }
             _ => format!("value ->> '$[{at}]' AS {name}"),
         });
         let selected = selected.collect::<Vec<_>>().join(", ");
@@ -143,11 +145,11 @@ impl Query {
                 bytes.extend_from_slice(cell);
                 (bytes.len() - cell.len() + 1, cell.len())
             };
-            let row = |row: usize| -> Vec<Cell<'_>> {
+            let row = |row: usize| -> Vec<JsonCell<'_>> {
                 let cells = self.columns.iter().map(|(_, column)| match column {
-                    Column::Int(values) => Cell::Int(values[row]),
-                    Column::Text(values) => Cell::Text(values[row].as_deref()),
-                    Column::Bytes(values) => Cell::Span(values[row].as_ref().map(&mut append)),
+                    BatchColumn::Int(values) => JsonCell::Int(values[row]),
+                    BatchColumn::Text(values) => JsonCell::Text(values[row].as_deref()),
+                    BatchColumn::Bytes(values) => JsonCell::Span(values[row].as_ref().map(&mut append)),
                 });
                 cells.collect()
             };
@@ -192,9 +194,9 @@ impl Query {
         add_values!(arguments, self.values);
         for (_, column) in self.columns {
             match column {
-                Column::Int(values) => arguments.add(values),
-                Column::Text(values) => arguments.add(values),
-                Column::Bytes(values) => arguments.add(values),
+                BatchColumn::Int(values) => arguments.add(values),
+                BatchColumn::Text(values) => arguments.add(values),
+                BatchColumn::Bytes(values) => arguments.add(values),
             }
             .map_err(sqlx::Error::Encode)?;
         }

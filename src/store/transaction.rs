@@ -79,11 +79,11 @@ impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unp
 
 /// An open transaction.
 pub(super) struct Tx {
-    connection: Connection,
+    connection: TxConnection,
     committed: bool,
 }
 
-enum Connection {
+enum TxConnection {
     Sqlite(PoolConnection<Sqlite>),
     Postgres(PoolConnection<Postgres>),
 }
@@ -95,10 +95,10 @@ impl Tx {
         loop {
             let (connection, begin) = match backend {
                 Backend::Sqlite { pools, .. } => {
-                    (Connection::Sqlite(pools.pool(mode).acquire().await?), mode.begin_sqlite().into())
+                    (TxConnection::Sqlite(pools.pool(mode).acquire().await?), mode.begin_sqlite().into())
                 }
                 Backend::Postgres(pools) => {
-                    (Connection::Postgres(pools.pool(mode).acquire().await?), mode.begin_postgres())
+                    (TxConnection::Postgres(pools.pool(mode).acquire().await?), mode.begin_postgres())
                 }
             };
             let mut tx = Self { connection, committed: false };
@@ -110,7 +110,7 @@ impl Tx {
     }
 
     pub fn is_postgres(&self) -> bool {
-        matches!(self.connection, Connection::Postgres(_))
+        matches!(self.connection, TxConnection::Postgres(_))
     }
 
     pub async fn commit(mut self) -> sqlx::Result<()> {
@@ -119,8 +119,8 @@ impl Tx {
 
     async fn script(&mut self, text: String) -> sqlx::Result<()> {
         match &mut self.connection {
-            Connection::Sqlite(connection) => connection.execute(AssertSqlSafe(text)).await.map(drop),
-            Connection::Postgres(connection) => connection.execute(AssertSqlSafe(text)).await.map(drop),
+            TxConnection::Sqlite(connection) => connection.execute(AssertSqlSafe(text)).await.map(drop),
+            TxConnection::Postgres(connection) => connection.execute(AssertSqlSafe(text)).await.map(drop),
         }
     }
 
@@ -128,7 +128,7 @@ impl Tx {
     pub async fn all<T: Row>(&mut self, query: Query) -> sqlx::Result<Vec<T>> {
         match &mut self.connection {
             _ if query.has_empty_batch() => Ok(Vec::new()),
-            Connection::Sqlite(connection) => {
+            TxConnection::Sqlite(connection) => {
                 let (text, arguments) = query.for_sqlite()?;
                 let rows = sqlx::query_with(AssertSqlSafe(text), arguments).fetch(&mut **connection);
                 let (mut chunks, mut all) = (rows.try_chunks(ROWS_AT_ONCE), Vec::new());
@@ -139,7 +139,7 @@ impl Tx {
                 }
                 Ok(all)
             }
-            Connection::Postgres(connection) => {
+            TxConnection::Postgres(connection) => {
                 let (text, arguments) = query.for_postgres()?;
                 sqlx::query_as_with(AssertSqlSafe(text), arguments).fetch_all(&mut **connection).await
             }
@@ -182,8 +182,8 @@ impl Drop for Tx {
     fn drop(&mut self) {
         match &mut self.connection {
             _ if self.committed => {}
-            Connection::Sqlite(connection) => connection.close_on_drop(),
-            Connection::Postgres(connection) => connection.close_on_drop(),
+            TxConnection::Sqlite(connection) => connection.close_on_drop(),
+            TxConnection::Postgres(connection) => connection.close_on_drop(),
         }
     }
 }

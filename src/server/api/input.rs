@@ -94,9 +94,9 @@ impl AsRef<str> for Text<'_> {
 pub(super) fn at_most<'de, const MOST: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
-    struct List<T>(usize, PhantomData<T>);
+    struct BoundedList<T>(usize, PhantomData<T>);
 
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for BoundedList<T> {
         type Value = Vec<T>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -115,5 +115,5 @@ pub(super) fn at_most<'de, const MOST: usize, D: Deserializer<'de>, T: Deseriali
         }
     }
 
-    deserializer.deserialize_seq(List(MOST, PhantomData))
+    deserializer.deserialize_seq(BoundedList(MOST, PhantomData))
 }

@@ -34,7 +34,7 @@ pub enum Format {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct ExportLine {
     #[serde(flatten)]
     record: FetchView,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,7 +119,7 @@ fn write(format: Format, entry: Entry, body: Option<&[u8]>) -> Vec<u8> {
     match format {
         Format::Warc => warc::records(&entry.url, &entry.record, body),
         Format::Jsonl => {
-            let line = Line { record: entry.record, body_base64: body.map(|body| STANDARD.encode(body)) };
+            let line = ExportLine { record: entry.record, body_base64: body.map(|body| STANDARD.encode(body)) };
             let mut bytes = serde_json::to_vec(&line).expect("a record is plain data");
             bytes.push(b'\n');
             bytes

@@ -1,6 +1,6 @@
 //! Writes values as Postgres literals.
 
-use super::{Column, Value};
+use super::{BatchColumn, Value};
 
 pub(super) fn of_value(value: &Value) -> String {
     match value {
@@ -12,11 +12,11 @@ pub(super) fn of_value(value: &Value) -> String {
     }
 }
 
-pub(super) fn of_column(column: &Column) -> String {
+pub(super) fn of_column(column: &BatchColumn) -> String {
     match column {
-        Column::Int(cells) => format!("'{{{}}}'::bigint[]", list(cells, i64::to_string)),
-        Column::Text(cells) => format!("ARRAY[{}]::text[]", list(cells, |text| quoted(text))),
-        Column::Bytes(cells) => format!("ARRAY[{}]::bytea[]", list(cells, |bytes| of_bytes(bytes))),
+        BatchColumn::Int(cells) => format!("'{{{}}}'::bigint[]", list(cells, i64::to_string)),
+        BatchColumn::Text(cells) => format!("ARRAY[{}]::text[]", list(cells, |text| quoted(text))),
+        BatchColumn::Bytes(cells) => format!("ARRAY[{}]::bytea[]", list(cells, |bytes| of_bytes(bytes))),
     }
 }
 
