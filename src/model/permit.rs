@@ -11,7 +11,7 @@ use crate::formats::url::Target;
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "a box would cost each refused URL an allocation")]
 pub enum Eligibility {
-    Eligible(Box<PermitRequest>),
+    Eligible(PermitRequest),
     /// A `deny` or a `defer`.
     Refused(Decision),
 }
@@ -125,7 +125,7 @@ impl Judgement for Eligibility {
         };
         let override_id = decision.override_id.or(pacing.overrides.rate.map(|rate| rate.id));
         let allowed = Decision { override_id, ..decision };
-        Ok(Self::Eligible(PermitRequest { allowed, target: target.clone().into_owned(), pacing }.into()))
+        Ok(Self::Eligible(PermitRequest { allowed, target: target.clone().into_owned(), pacing }))
     }
 
     fn must_be_current(&self) -> bool {

@@ -5,10 +5,10 @@ use crate::model::overrides::{AgreedRate, PaceOverrides, SetDelay};
 
 const LEASE: Millis = 500;
 
-struct Site(LockedPaces);
+struct PacedHost(LockedPaces);
 
-fn host() -> Site {
-    Site(LockedPaces { states: Default::default(), events: Vec::new(), now: Moment(0), random: 7 })
+fn host() -> PacedHost {
+    PacedHost(LockedPaces { states: Default::default(), events: Vec::new(), now: Moment(0), random: 7 })
 }
 
 fn terms(addressed_as: &str, site_delay: Option<Millis>, overrides: PaceOverrides) -> Terms {
@@ -32,7 +32,7 @@ fn waiter(call: u64) -> WaiterId {
     WaiterId { replica: 1, call }
 }
 
-impl Site {
+impl PacedHost {
     fn apply(&mut self, keys: PaceKeys, terms: &Terms, call: Option<u64>, now: i64) -> Result<Permit, Wait> {
         self.0.now = Moment(now);
         let ticket = call.map(|call| Ticket { id: waiter(call), arrived_at: None, time_left: MINUTE });

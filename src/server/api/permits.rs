@@ -106,14 +106,20 @@ struct ReleaseItem {
     /// The site gave no answer.
     failed: Option<bool>,
     /// The size of the body that was received, for the record.
-    bytes: Option<u64>,
+    #[schema(minimum = 0)]
+    bytes: Option<i64>,
 }
 
-impl From<ReleaseItem> for Release {
-    fn from(item: ReleaseItem) -> Self {
+impl TryFrom<ReleaseItem> for Release {
+    type Error = ApiError;
+
+    fn try_from(item: ReleaseItem) -> Result<Self, ApiError> {
+        let bytes = item.bytes.map(u64::try_from).transpose();
+        let bytes =
+            bytes.map_err(|_| ApiError::field("bytes", "it cannot be negative; leave it out if it is unknown"))?;
         let failed = item.failed.unwrap_or(false);
-        let response = SiteResponse { status: item.status, retry_after: item.retry_after, failed, bytes: item.bytes };
-        Self { permit: item.permit, response }
+        let response = SiteResponse { status: item.status, retry_after: item.retry_after, failed, bytes };
+        Ok(Self { permit: item.permit, response })
     }
 }
 
@@ -145,7 +151,7 @@ pub(super) async fn release_permits(
     mut body: Body,
 ) -> Result<HttpResponse, ApiError> {
     let ReleaseRequest { permits } = body.take().await?;
-    let releases: Vec<Release> = permits.into_iter().map(Into::into).collect();
+    let releases: Vec<Release> = permits.into_iter().map(Release::try_from).collect::<Result<_, _>>()?;
     let outcomes = service.release_permits(&releases, access::key_name(&request).as_deref()).await?;
     Ok(json(&Releases { results: outcomes.into_iter().map(|outcome| ReleaseResult { outcome }).collect() }))
 }
