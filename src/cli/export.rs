@@ -21,7 +21,7 @@ use crate::service::history::{Format, WHOLE_UNTIL_HEADER};
 const CUT_MARK: &str = "\nrobotsd: THIS EXPORT IS INCOMPLETE\n";
 
 #[derive(Args)]
-pub struct Export {
+pub struct ExportCommand {
     #[command(flatten)]
     filter: Filter,
 
@@ -37,7 +37,7 @@ pub struct Export {
     connection: Connection,
 }
 
-impl Export {
+impl ExportCommand {
     pub fn run(self) -> anyhow::Result<Status> {
         let client = self.connection.open()?;
         let output = whole_file::named(self.output.as_deref());

@@ -83,7 +83,7 @@ enum Command {
     #[command(subcommand)]
     Pace(pace::PaceCommand),
     /// Write the history of fetches, with the files, as JSON Lines or WARC.
-    Export(export::Export),
+    Export(export::ExportCommand),
     /// Make a key with which a crawler signs its requests.
     Keygen(keygen::Keygen),
     /// Write the signed list of the crawlers' public keys, for a web server to publish.

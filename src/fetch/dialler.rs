@@ -35,12 +35,12 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for S {}
 
 pub struct Dialled {
     pub stream: Box<dyn ByteStream>,
-    pub route: Route,
+    pub route: DialRoute,
 }
 
 /// How requests must be written on a connection.
 #[derive(Clone)]
-pub enum Route {
+pub enum DialRoute {
     Http1,
     Http2,
     /// Plain HTTP/1.1 to the upstream proxy, with absolute targets.
@@ -173,7 +173,7 @@ impl Dialler {
                 proxy.tunnel(uri).await?
             }
         };
-        Ok(Dialled { stream, route: Route::Http1 })
+        Ok(Dialled { stream, route: DialRoute::Http1 })
     }
 
     async fn start_tls(
@@ -185,7 +185,7 @@ impl Dialler {
         let host = Origin::host_of(origin.as_str());
         let tls = if for_upgrade { &self.http1_only } else { &self.http2_or_http1 };
         let stream = tls.connect(ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?, stream).await?;
-        let route = if stream.get_ref().1.alpn_protocol() == Some(b"h2") { Route::Http2 } else { Route::Http1 };
+        let route = if stream.get_ref().1.alpn_protocol() == Some(b"h2") { DialRoute::Http2 } else { DialRoute::Http1 };
         Ok(Dialled { stream: Box::new(stream), route })
     }
 
@@ -210,7 +210,7 @@ impl UpstreamProxy {
 
     async fn connect(&self) -> Result<Dialled, DialError> {
         let stream = self.connector.clone().call(self.uri.clone()).await?;
-        let route = Route::UpstreamProxy { authorization: self.authorization.clone() };
+        let route = DialRoute::UpstreamProxy { authorization: self.authorization.clone() };
         Ok(Dialled { stream: Box::new(TokioIo::new(stream)), route })
     }
 

@@ -24,7 +24,7 @@ use url::Url;
 
 pub use body::is_whole_range;
 pub use coding::decode_start;
-pub use dialler::{DialFailure, Dialled, Dialler, Route};
+pub use dialler::{DialFailure, DialRoute, Dialled, Dialler};
 pub use download::DownloadResult;
 pub use failure::{is_unexpected_eof, request_failure};
 pub use gate::FetchGate;

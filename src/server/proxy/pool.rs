@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
-use crate::fetch::{DialFailure, Dialled, Dialler, Route};
+use crate::fetch::{DialFailure, DialRoute, Dialled, Dialler};
 use crate::formats::url::Origin;
 
 const MAX_IDLE: usize = 1024;
@@ -36,7 +36,7 @@ pub type SocketSlot = OwnedSemaphorePermit;
 /// Dropping it closes the connection.
 pub struct SiteConnection {
     origin: Origin,
-    pub route: Route,
+    pub route: DialRoute,
     pub is_reusable: bool,
     sender: RequestSender,
     task: AbortHandle,
@@ -108,7 +108,7 @@ impl SitePool {
 impl SiteConnection {
     async fn open(origin: Origin, Dialled { stream, route }: Dialled, _slot: SocketSlot) -> hyper::Result<Self> {
         let stream = TokioIo::new(stream);
-        if let Route::Http2 = route {
+        if let DialRoute::Http2 = route {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .initial_stream_window_size(HTTP2_WINDOW_BYTES)
                 .initial_connection_window_size(HTTP2_WINDOW_BYTES)

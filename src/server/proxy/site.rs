@@ -16,7 +16,7 @@ use super::destination::Destination;
 use super::headers;
 use super::pool::{SiteConnection, Upload};
 use super::refusal::{Refusal, SiteError, SiteErrorKind};
-use crate::fetch::Route;
+use crate::fetch::DialRoute;
 use crate::model::signing::SignatureHeader;
 
 /// A request as the client sent it, apart from its body.
@@ -64,13 +64,13 @@ impl SiteRequest {
 
     fn build(
         &self,
-        route: &Route,
+        route: &DialRoute,
         signature: &[SignatureHeader],
         body: Option<Incoming>,
         uploaded: Arc<Notify>,
     ) -> hyper::http::Result<Request<Upload>> {
         let headers = self.finish_headers(route, signature, body.is_some())?;
-        let target = if let Route::Http1 = route { self.destination.path() } else { &self.destination.url };
+        let target = if let DialRoute::Http1 = route { self.destination.path() } else { &self.destination.url };
         let body = body.map(|body| body.inspect_frame(move |_| uploaded.notify_one()).boxed_unsync());
         let mut request = Request::builder().method(&self.head.method).uri(target).body(body.unwrap_or_default())?;
         *request.headers_mut() = headers;
@@ -82,7 +82,7 @@ impl SiteRequest {
     /// The one place where the headers for the site are decided.
     fn finish_headers(
         &self,
-        route: &Route,
+        route: &DialRoute,
         signature: &[SignatureHeader],
         has_body: bool,
     ) -> hyper::http::Result<HeaderMap> {
@@ -90,7 +90,7 @@ impl SiteRequest {
         for header in signature {
             headers.insert(header.name.parse::<HeaderName>()?, header.value.parse()?);
         }
-        if let Route::Http2 = route {
+        if let DialRoute::Http2 = route {
             headers.remove(HOST);
             return Ok(headers);
         }
@@ -101,7 +101,7 @@ impl SiteRequest {
         if self.opens_websocket() {
             headers::add_websocket_upgrade(&mut headers);
         }
-        if let Route::UpstreamProxy { authorization: Some(authorization) } = route {
+        if let DialRoute::UpstreamProxy { authorization: Some(authorization) } = route {
             headers.insert(PROXY_AUTHORIZATION, authorization.clone());
         }
         Ok(headers)

@@ -23,7 +23,7 @@ use super::site_body::SiteBody;
 use super::subresources::{self, BrowserKey};
 use super::websocket::WebSocket;
 use super::{Proxy, headers, purpose};
-use crate::fetch::{DialFailure, Route};
+use crate::fetch::{DialFailure, DialRoute};
 use crate::formats::url::Origin;
 use crate::model::attempt::Failure;
 use crate::model::decision::{Decision, Reason, Unavailable, Verdict};
@@ -32,7 +32,7 @@ use crate::model::signing::SignatureHeader;
 /// The proxy's own answer or the site's.
 pub type ProxyResponse = Response<Either<Full<Bytes>, SiteBody>>;
 
-struct Visit<'a> {
+struct ProxiedRequest<'a> {
     proxy: &'a Arc<Proxy>,
     client: &'a ProxyClient,
     identity: Identity,
@@ -42,7 +42,7 @@ struct Visit<'a> {
 }
 
 /// The head of a site's answer, and what the rest of it holds on to.
-struct SiteAnswer {
+struct StartedResponse {
     response: Response<Incoming>,
     connection: SiteConnection,
     permit: HeldPermit,
@@ -86,7 +86,7 @@ async fn visit(
     let browser = BrowserKey { address: client.address, agent, key: identity.key.clone() };
     let is_page = !subresources::is_subresource(&head.headers);
     let is_subresource = !is_page && proxy.allowances.spend(&browser, Instant::now());
-    let visit = Visit { proxy, client, identity, request: SiteRequest { head, destination }, is_subresource };
+    let visit = ProxiedRequest { proxy, client, identity, request: SiteRequest { head, destination }, is_subresource };
 
     let answer = visit.exchange(body).await?;
     if is_page && proxy.config.subresources {
@@ -104,10 +104,10 @@ fn blocked_address() -> Decision {
     Decision::new(Verdict::Deny, Reason::BlockedAddress)
 }
 
-impl Visit<'_> {
+impl ProxiedRequest<'_> {
     /// A site may close an idle connection just as a request is sent on it. So only a request that is safe to repeat
     /// uses one (RFC 9110 9.2.2). It is repeated under a new permit, since the site may have seen it.
-    async fn exchange(&self, body: &mut Option<Incoming>) -> Result<SiteAnswer, Refusal> {
+    async fn exchange(&self, body: &mut Option<Incoming>) -> Result<StartedResponse, Refusal> {
         let origin = &self.request.destination.origin;
         let limit = self.proxy.config.timeout;
         let has_body = body.is_some();
@@ -125,7 +125,7 @@ impl Visit<'_> {
             match self.request.send(&mut connection, &self.signature(), body.take(), limit).await {
                 Ok(response) => {
                     permit.note_answer(&response);
-                    return Ok(SiteAnswer { response, connection, permit });
+                    return Ok(StartedResponse { response, connection, permit });
                 }
                 Err(SendError::Client(refusal)) => return Err(refusal),
                 Err(SendError::Site(error)) if is_reused && error.kind == SiteErrorKind::ConnectionTerminated => {
@@ -134,7 +134,7 @@ impl Visit<'_> {
                 Err(SendError::Site(error)) => {
                     // A client that stalls its upload must not get the host paused for everyone, nor must an
                     // upstream proxy that breaks off.
-                    if !has_body && !matches!(connection.route, Route::UpstreamProxy { .. }) {
+                    if !has_body && !matches!(connection.route, DialRoute::UpstreamProxy { .. }) {
                         permit.note_failure();
                     }
                     return Err(Refusal::Site(error));
@@ -177,8 +177,8 @@ impl Visit<'_> {
         }
     }
 
-    async fn pass_on(&self, answer: SiteAnswer) -> Result<ProxyResponse, Refusal> {
-        let SiteAnswer { response, connection, permit } = answer;
+    async fn pass_on(&self, answer: StartedResponse) -> Result<ProxyResponse, Refusal> {
+        let StartedResponse { response, connection, permit } = answer;
         // The client would take this for a refusal of its own key.
         if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             let message = "the site or the upstream proxy (ROBOTSD_PROXY) asks for proxy credentials";
@@ -202,7 +202,7 @@ impl Visit<'_> {
     /// The permit covers only the handshake.
     async fn open_websocket(
         &self,
-        mut answer: SiteAnswer,
+        mut answer: StartedResponse,
         client_upgrade: Option<OnUpgrade>,
     ) -> Result<ProxyResponse, Refusal> {
         let is_agreed = self.request.opens_websocket() && headers::names_websocket(answer.response.headers());
