@@ -5,8 +5,8 @@
 //! 1. The queue. It is bounded in all and for each registrable domain, and overflow is refused.
 //! 2. Its domain's share of the fetches in flight. This comes first, so that one domain cannot hold the slots below.
 //! 3. The fetches in flight, which bounds the sockets.
-//! 4. The fetches in their first second. A healthy site keeps the processor busy and a hung one does not, so this
-//!    limit is far lower than the last, and a hung site leaves it after a second.
+//! 4. The fetches in their first 250 ms. A healthy site keeps the processor busy and a hung one does not, so this
+//!    limit is far lower than the last, and a hung site soon leaves it.
 //!
 //! On its way, a fetch that is redirected moves to the share of the target's domain, and one whose body turns out
 //! large takes a further slot, which bounds the memory.
@@ -27,8 +27,8 @@ use crate::model::decision::Unavailable;
 const MAX_STARTING: usize = 768;
 const MAX_LARGE_BODIES: usize = 768;
 /// A fetch leaves the starting ones after this many pauses, of those that end on time.
-const START_PAUSES: u32 = 4;
-const START_PAUSE: Duration = Duration::from_millis(250);
+const START_PAUSES: u32 = 2;
+const START_PAUSE: Duration = Duration::from_millis(125);
 const ON_TIME: Duration = Duration::from_millis(50);
 const MAX_QUEUED_PER_DOMAIN: usize = 512;
 
@@ -82,7 +82,7 @@ pub(super) struct FetchSlot<'a> {
     queued: QueueSlot<'a>,
 }
 
-/// A place among the fetches in their first second.
+/// A place among the fetches that have just started.
 pub(super) struct StartSlot(Slot);
 
 impl From<AcquireError> for Unavailable {
@@ -189,7 +189,7 @@ impl FetchGate for FetchSlot<'_> {
 }
 
 impl StartSlot {
-    /// Runs a fetch, and frees this slot when it ends or has lasted a second.
+    /// Runs a fetch, and frees this slot when it ends or has lasted 250 ms.
     ///
     /// Time during which timers fire late does not count. A fetch is then slow because the processor is overloaded, and
     /// starting still more would make healthy sites time out.
@@ -244,7 +244,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_hung_fetch_lets_the_next_one_start_after_a_second() {
+    async fn a_hung_fetch_lets_the_next_one_start_after_a_quarter_of_a_second() {
         let limiter = FetchLimiter::new(4096);
         let mut started = fill(&limiter, "hung", Priority::Renewal);
         assert_eq!(started.len(), MAX_STARTING);
@@ -254,7 +254,7 @@ mod tests {
             () = start.hold_during(std::future::pending()) => unreachable!(),
             next = limiter.acquire("next.example", Priority::Renewal) => assert!(next.is_ok()),
         }
-        assert_eq!(began.elapsed(), Duration::from_secs(1));
+        assert_eq!(began.elapsed(), Duration::from_millis(250));
     }
 
     #[tokio::test(start_paused = true)]
