@@ -214,6 +214,8 @@ fn json_text(json: &str) -> Option<Cow<'_, [u8]>> {
     match json.as_bytes() {
         [b'"', text @ .., b'"'] if !text.contains(&b'\\') => Some(text.into()),
         [b'"', ..] => Some(serde_json::from_str::<String>(json).ok()?.into_bytes().into()),
+        // Caddy puts each header in a list, which nearly always has one plain item.
+        [b'[', b'"', text @ .., b'"', b']'] if memchr::memchr2(b'"', b'\\', text).is_none() => Some(text.into()),
         [b'[', ..] => {
             let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
             items.first().map(|item| item.get()).filter(|item| item.starts_with('"')).and_then(json_text)
