@@ -30,7 +30,7 @@ impl Distance {
         distance
     }
 
-    /// The messages sent on connections since each first named the table of paces.
+    /// The messages sent on connections since each first locked a pace.
     pub fn pacing_trips(&self) -> usize {
         self.pacing_trips.load(Ordering::Relaxed)
     }
@@ -40,7 +40,7 @@ fn forward(mut client: TcpStream, mut server: TcpStream, round_trip: Duration, t
     let mut buffer = vec![0; 1 << 20];
     let mut is_pacing = false;
     while let Ok(length @ 1..) = client.read(&mut buffer) {
-        is_pacing |= crate::load::count(&buffer[..length], "FROM paces p") > 0;
+        is_pacing |= crate::load::count(&buffer[..length], "lock_paces") > 0;
         trips.fetch_add(is_pacing.into(), Ordering::Relaxed);
         std::thread::sleep(round_trip);
         if server.write_all(&buffer[..length]).is_err() {

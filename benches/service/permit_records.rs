@@ -20,12 +20,17 @@ pub async fn run() {
     let database = &service.database;
     let count = database.number("SELECT count(*) FROM permits").await;
     let urls = database.number("SELECT CAST(sum(length(url)) AS BIGINT) FROM permits").await;
-    println!(
-        "a permit's record beyond its URL, with indexes: {} bytes",
-        (size(database, "permits").await - urls) / count
-    );
     let totals = database.number("SELECT count(*) FROM daily_totals").await;
-    println!("a row of daily totals: {} bytes", size(database, "daily_totals").await / totals);
+    let print_sizes = async |state: &str| {
+        let record = (size(database, "permits").await - urls) / count;
+        let total = size(database, "daily_totals").await / totals;
+        println!("with indexes, {state}: a record takes {record} bytes beyond its URL, a row of totals {total}");
+    };
+    print_sizes("as written").await;
+    if database.is_postgres() {
+        database.execute("VACUUM FULL").await;
+        print_sizes("without dead rows").await;
+    }
 
     let host = format!("n7-{}", site.host);
     let since = (Moment::now() - DAYS * DAY).date();
@@ -105,4 +110,8 @@ async fn add_history(service: &Service, millions: std::ops::Range<i64>) {
         database.execute(&script).await;
     }
     database.execute("UPDATE counters SET value = 0 WHERE name = 'permits_from'").await;
+    if database.is_postgres() {
+        // Autovacuum would have gathered these statistics in the course of the month.
+        database.execute("ANALYZE daily_totals").await;
+    }
 }

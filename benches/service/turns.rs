@@ -77,6 +77,7 @@ pub async fn run() {
             service.release(json!([{"permit": decision["permit"]}])).await;
         }
         let trips = (distance.pacing_trips() - before) as f64 / 200.0;
+        assert!(trips > 0.0, "the relay did not recognise the pacing connection");
         println!("round trips for a permit and its release, {route}: {trips:.2}");
     }
 }
