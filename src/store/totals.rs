@@ -55,8 +55,10 @@ impl Store {
         let host = filter.host.as_ref().map_or(ALL_HOSTS, |host| Host::without_www(host.as_str()));
         let hosts = if filter.by == ReportBy::Host && filter.host.is_none() { "host <> $1" } else { "host = $1" };
         let from = if after.is_some() { ">" } else { ">=" };
+        // The `+` keeps SQLite off the index by day, with which every page would sort the rows of the whole period.
+        let day = if self.is_shared() { "day" } else { "+day" };
         let rows = format!(
-            "FROM daily_totals WHERE {hosts} AND day BETWEEN $2 AND $3 AND ($4 IS NULL OR agent = $4)
+            "FROM daily_totals WHERE {hosts} AND {day} BETWEEN $2 AND $3 AND ($4 IS NULL OR agent = $4)
                AND ($5 IS NULL OR api_key = $5) AND count <> 0 AND {name} {from} $6"
         );
         let query = Query::new(format!(
